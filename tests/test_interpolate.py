@@ -291,7 +291,7 @@ def test_opposite_ends_make_a_half_turn(name, case):
         expected_norm = cauchy_rule(stats.chi(SIZE), norm(z1), norm(z2), lam[:, None])
     assert_allclose(norm(path), expected_norm, rtol=1e-5)
     directions = np.concatenate([z1[:1] / norm(z1[:1]), path / norm(path)])
-    angles = np.pi * np.append(0, lam)
+    angles = np.pi * np.array([0, *lam])
     assert_allclose(directions @ directions.T, np.cos(angles[:, None] - angles), atol=1e-5)
 
 
@@ -302,7 +302,8 @@ def test_slerp_keeps_its_formula_to_170_degrees_then_stays_bounded_and_continuou
     kept = angle <= np.radians(170)
     assert_allclose(middle[kept], reference("slerp", [1, 0], z2, 0.5)[kept], atol=1e-5)
     assert norm(middle).max() < 1.5 + 6.5 * (2 - 1)  # the mean norm plus 6.5 times the gap
-    assert norm(np.diff(middle, axis=0)).max() < 0.01
+    steepest = 3 / np.radians(10) ** 2  # the slope of smoothstep(clearance) / clearance
+    assert norm(np.diff(middle, axis=0)).max() < 1.05 * steepest * (angle[1] - angle[0])
     assert_allclose(middle[-1], [0, 1.5], atol=1e-3)
 
 
