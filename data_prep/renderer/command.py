@@ -14,6 +14,19 @@ class Parser(argparse.ArgumentParser):
         raise InputError(message)
 
 
+def number(kind: type, low: float, high: float = float("inf")) -> Callable[[str], float]:
+    """A flag's type: a number within bounds."""
+
+    def parse(text: str) -> float:
+        if not low <= kind(text) <= high:
+            bounds = f"at least {low}" if high == float("inf") else f"from {low} to {high}"
+            raise argparse.ArgumentTypeError(f"must be {bounds}, not {text}")
+        return kind(text)
+
+    parse.__name__ = kind.__name__  # argparse names the type when the text is not a number
+    return parse
+
+
 def run(main: Callable[[], None]) -> None:
     try:
         main()

@@ -16,7 +16,7 @@ from tqdm import tqdm
 
 from data_prep.renderer.errors import InputError
 from data_prep.renderer.settings import MeshFile, Settings, draw_angles
-from data_prep.renderer.store import Rendered, load_part, save_part
+from data_prep.renderer.store import Rendered, fingerprint, load_part, save_part
 from data_prep.renderer.workers import available_cores, run_each
 
 
@@ -60,6 +60,7 @@ def _render_part(mesh: MeshFile, settings: Settings, parts: Path) -> Rendered:
 
     torch.set_num_threads(1)  # the cores are shared out by mesh
     surface = read_surface(mesh.path)
+    made_from = fingerprint(mesh, settings, surface.assets)
     samples = settings.size * SUPERSAMPLING
     try:
         model = build_model(
@@ -69,7 +70,7 @@ def _render_part(mesh: MeshFile, settings: Settings, parts: Path) -> Rendered:
     except (MemoryError, RuntimeError, ValueError) as error:
         raise InputError(f"cannot be rendered ({error!r})") from error
     rendered = Rendered(images, surface.unusable)
-    save_part(parts, mesh, settings, surface.assets, rendered)
+    save_part(parts, mesh, surface.assets, made_from, rendered)
     return rendered
 
 

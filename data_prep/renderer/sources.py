@@ -94,7 +94,7 @@ def _find_shapenet(root: Path, synset: str | None) -> tuple[Layout, Path, dict[s
 
 
 def _is_synset(folder: Path) -> bool:
-    return re.fullmatch(r"\d{8}", folder.name) is not None
+    return re.fullmatch(r"0\d{7}", folder.name) is not None
 
 
 def _find_files(root: Path) -> dict[str, Path]:

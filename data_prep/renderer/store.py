@@ -26,15 +26,15 @@ def parts_folder(output: Path) -> Path:
 
 
 def save_part(
-    folder: Path, mesh: MeshFile, settings: Settings, assets: list[Path], rendered: Rendered
+    folder: Path, mesh: MeshFile, assets: list[str], made_from: str, rendered: Rendered
 ) -> None:
-    relative = [os.path.relpath(asset, mesh.path.parent) for asset in assets]
+    """`made_from` is the `fingerprint` of the mesh and its `assets` when they were read."""
     _save_atomically(
         _part_path(folder, mesh),
         images=rendered.images,
         unusable=np.array(rendered.unusable, dtype=str),
-        assets=np.array(relative, dtype=str),
-        fingerprint=np.array(_fingerprint(mesh, settings, relative)),
+        assets=np.array(assets, dtype=str),
+        fingerprint=np.array(made_from),
     )
 
 
@@ -42,7 +42,7 @@ def load_part(folder: Path, mesh: MeshFile, settings: Settings) -> Rendered | No
     """The saved views, unless they are absent, damaged or made from anything else."""
     try:
         with np.load(_part_path(folder, mesh), allow_pickle=False) as part:
-            if part["fingerprint"] != _fingerprint(mesh, settings, part["assets"].tolist()):
+            if part["fingerprint"] != fingerprint(mesh, settings, part["assets"].tolist()):
                 return None
             return Rendered(part["images"], part["unusable"].tolist())
     except (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile, zlib.error):
@@ -68,12 +68,15 @@ def _part_path(folder: Path, mesh: MeshFile) -> Path:
     return folder / f"{hashlib.sha256(os.fsencode(mesh.name)).hexdigest()[:20]}.npz"
 
 
-def _fingerprint(mesh: MeshFile, settings: Settings, assets: list[str]) -> str:
+def fingerprint(mesh: MeshFile, settings: Settings, assets: list[str]) -> str:
     """Covers the settings, the mesh, its side files, and this package, which sets the light."""
     digest = hashlib.sha256(repr((settings, mesh.rotation.tolist(), mesh.path.suffix)).encode())
     code = sorted(Path(__file__).parent.glob("*.py"))
     for path in (*code, mesh.path, *(mesh.path.parent / asset for asset in assets)):
-        digest.update(hashlib.sha256(path.read_bytes()).digest() if path.is_file() else b"absent")
+        try:
+            digest.update(hashlib.sha256(path.read_bytes()).digest())
+        except OSError:
+            digest.update(b"absent")
     return digest.hexdigest()
 
 

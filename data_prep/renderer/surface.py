@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+import contextlib
 import io
-import re
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,9 +13,7 @@ from PIL import Image
 from trimesh.visual.material import PBRMaterial
 
 from data_prep.renderer.errors import InputError
-
-_OBJ_POLYGON = re.compile(rb"^f((?: +[-\d/]+){4,}) *\r?$", re.MULTILINE)
-_OBJ_COMMENT = re.compile(rb"(?:^| )#.*", re.MULTILINE)
+from data_prep.renderer.wavefront import simplify_obj
 
 
 class Part(NamedTuple):
@@ -31,7 +29,7 @@ class Surface(NamedTuple):
     """A mesh as read from disk."""
 
     parts: list[Part]
-    assets: list[Path]  # every side file asked for, found or not: materials, textures, buffers
+    assets: list[str]  # every material or texture file tried, relative to the mesh's folder
     unusable: list[str]  # those of them that were missing or damaged
 
 
@@ -40,17 +38,22 @@ class _RecordingResolver(trimesh.resolvers.FilePathResolver):
 
     def __init__(self, mesh: Path) -> None:
         super().__init__(str(mesh))
-        self.assets: list[Path] = []
-        self.missing: list[str] = []
+        self.assets: list[str] = []
+        self.unusable: list[str] = []
 
     def get(self, name: str) -> bytes:
         relative = Path(name.strip().replace("\\", "/"))
         # Exporters leave their own machine's folders in texture names, so try the bare name too.
-        for path in (Path(self.parent, relative), Path(self.parent, relative.name)):
-            self.assets.append(path)
-            if path.is_file():
-                return path.read_bytes()
-        self.missing.append(relative.name)
+        for candidate in (str(relative), relative.name):
+            self.assets.append(candidate)
+            path = Path(self.parent, candidate)
+            with contextlib.suppress(OSError):
+                content = path.read_bytes()
+                # trimesh would drop a damaged texture without a word.
+                if path.suffix.lower() in Image.registered_extensions():
+                    Image.open(io.BytesIO(content)).load()
+                return content
+        self.unusable.append(relative.name)
         raise FileNotFoundError(name)
 
 
@@ -61,7 +64,7 @@ def read_surface(path: Path) -> Surface:
     try:
         content = path.read_bytes()
         scene = trimesh.load_scene(
-            io.BytesIO(_triangulate_obj(content) if file_type == "obj" else content),
+            io.BytesIO(simplify_obj(content) if file_type == "obj" else content),
             file_type=file_type,
             resolver=resolver,
             process=False,
@@ -74,25 +77,13 @@ def read_surface(path: Path) -> Surface:
         ]
     except Exception as error:  # trimesh raises whatever its parsers trip over
         raise InputError(f"cannot be read as {file_type.upper()} ({error})") from error
-    parts = [part for part, _ in read if len(part.corners)]
+    parts = [part for part in read if len(part.corners)]
     if not parts:
         raise InputError("has no faces")
-    damaged = [name for _, name in read if name]
-    return Surface(parts, sorted(set(resolver.assets)), sorted({*resolver.missing, *damaged}))
+    return Surface(parts, sorted(set(resolver.assets)), sorted(set(resolver.unusable)))
 
 
-def _triangulate_obj(content: bytes) -> bytes:
-    """Splits polygons into fans, because trimesh drops the texture of a material made of quads."""
-
-    def fan(polygon: re.Match[bytes]) -> bytes:
-        first, *rest = polygon[1].split()
-        return b"\n".join(b"f %s %s %s" % (first, *edge) for edge in zip(rest, rest[1:]))
-
-    return _OBJ_POLYGON.sub(fan, _OBJ_COMMENT.sub(b"", content.replace(b"\t", b" ")))
-
-
-def _read_part(mesh: trimesh.Trimesh, transform: np.ndarray) -> tuple[Part, str | None]:
-    """Returns the part, and the name of its texture if that could not be decoded."""
+def _read_part(mesh: trimesh.Trimesh, transform: np.ndarray) -> Part:
     faces = np.asarray(mesh.faces)
     vertices = trimesh.transform_points(mesh.vertices, transform)
     kept = _has_area(vertices[faces])
@@ -105,24 +96,23 @@ def _read_part(mesh: trimesh.Trimesh, transform: np.ndarray) -> tuple[Part, str 
         return Part(corners, np.broadcast_to(rgba[..., :3] / 255, corners.shape))
 
     if visual.kind == "vertex":
-        return coloured(visual.vertex_colors[faces]), None
+        return coloured(visual.vertex_colors[faces])
     if visual.kind != "texture":
-        return coloured(visual.face_colors[kept, None]), None
+        return coloured(visual.face_colors[kept, None])
 
     material, white = visual.material, np.full(3, 255)
     if isinstance(material, PBRMaterial):
         image = material.baseColorTexture
         plain = tint = white if material.baseColorFactor is None else material.baseColorFactor
+        if "color" in visual.vertex_attributes:  # in glTF these multiply the material's colour
+            painted = trimesh.visual.to_rgba(visual.vertex_attributes["color"])[faces]
+            plain = tint = painted[..., :3] / 255 * tint[:3]
     else:
         # As in PyTorch3D, an OBJ texture replaces Kd: exporters leave any value there.
         image, plain, tint = material.image, material.diffuse, white
     if image is None or visual.uv is None:
-        return coloured(plain), None
-    try:
-        texture = _over_white(image)
-    except OSError:
-        return coloured(plain), Path(image.info.get("file_path", "an embedded texture")).name
-    return coloured(tint)._replace(uv=np.nan_to_num(visual.uv[faces]), texture=texture), None
+        return coloured(plain)
+    return coloured(tint)._replace(uv=np.nan_to_num(visual.uv[faces]), texture=_over_white(image))
 
 
 def _has_area(corners: np.ndarray) -> np.ndarray:
