@@ -1,0 +1,78 @@
+"""The training state, and the compiled function that advances it on all devices."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax
+from jaxtyping import Array, Int, PRNGKeyArray
+
+from interp_jax.objectives.objective import Objective, Parts, Variables
+from interp_jax.shard import DEVICE_AXIS
+
+
+class State(NamedTuple):
+    """The same on every device. With the step number, all that a run needs to go on."""
+
+    variables: Variables
+    optimiser: optax.OptState
+
+
+def initial_state(objective: Objective, data: Any, key: PRNGKeyArray) -> State:
+    variables = objective.init(data, key)
+    return State(variables, objective.optimiser.init(variables["params"]))
+
+
+def replicate(tree: Any) -> Any:
+    """Puts a copy on every local device, laid out as `pmap` returns it, so it compiles once."""
+    mesh = jax.sharding.Mesh(jax.local_devices(), (DEVICE_AXIS,))
+    return jax.device_put(tree, jax.NamedSharding(mesh, jax.P()))
+
+
+def make_advance(objective: Objective) -> Callable[..., tuple[State, Parts]]:
+    """Builds `advance(state, data, key, start, stop)`, which runs those steps and consumes `state`.
+
+    It returns the new state and the objective's parts averaged over the steps. The steps run in one
+    compiled loop: nothing waits on the host, and on CPUs scratch memory is mapped once, not at each
+    step, which saves a fifth of the time. The bounds are arguments, so any length shares the code.
+    """
+
+    def step(state: State, data: Any, key: PRNGKeyArray) -> tuple[State, Parts]:
+        def loss(params: Any) -> tuple[Array, tuple[Parts, Variables]]:
+            parts, statistics = objective.loss({**state.variables, "params": params}, data, key)
+            return parts["loss"], (parts, statistics)
+
+        params = state.variables["params"]
+        gradients, (parts, statistics) = jax.grad(loss, has_aux=True)(params)
+        # Every device differentiates the whole batch's loss, so their sum counts it once a device.
+        if jax.device_count() > 1:
+            gradients = jax.lax.pmean(gradients, DEVICE_AXIS)
+        updates, optimiser = objective.optimiser.update(gradients, state.optimiser, params)
+        params = optax.apply_updates(params, updates)
+        return State({**state.variables, **statistics, "params": params}, optimiser), parts
+
+    def steps(
+        state: State, data: Any, key: PRNGKeyArray, bounds: Int[Array, " 2"]
+    ) -> tuple[State, Parts]:
+        def body(number: Array, carry: tuple[State, Parts]) -> tuple[State, Parts]:
+            state, parts = step(carry[0], data, jax.random.fold_in(key, number))
+            return state, jax.tree.map(jnp.add, carry[1], parts)
+
+        start, stop = bounds
+        zeros = dict.fromkeys(objective.parts, jnp.zeros(()))
+        state, sums = jax.lax.fori_loop(start, stop, body, (state, zeros))
+        return state, {name: total / (stop - start) for name, total in sums.items()}
+
+    parallel = jax.pmap(
+        steps, DEVICE_AXIS, in_axes=(None, None, None, 0), out_axes=None, donate_argnums=0
+    )
+
+    def advance(
+        state: State, data: Any, key: PRNGKeyArray, start: int, stop: int
+    ) -> tuple[State, Parts]:
+        bounds = np.tile(np.array([start, stop], np.int32), (jax.local_device_count(), 1))
+        return parallel(state, data, key, bounds)
+
+    return advance
