@@ -1,0 +1,36 @@
+"""Measure how well a model's latent space interpolates.
+
+The names below are imported on first use, so that `interp_jax.interpolate` costs only JAX.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from interp_jax.config import load_config
+    from interp_jax.data.sequences import Sequences
+    from interp_jax.errors import InputError
+    from interp_jax.evaluation.protocol import evaluate
+    from interp_jax.job import train_and_evaluate
+    from interp_jax.run import load
+
+__all__ = ["InputError", "Sequences", "evaluate", "load", "load_config", "train_and_evaluate"]
+
+_HOMES = {
+    "InputError": "errors",
+    "Sequences": "data.sequences",
+    "evaluate": "evaluation.protocol",
+    "load": "run",
+    "load_config": "config",
+    "train_and_evaluate": "job",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

@@ -1,5 +1,17 @@
-"""The one exception that is the user's to fix."""
+"""The ways a run ends early that are not faults. The command line prints each as one line."""
 
 
 class InputError(ValueError):
-    """A setting, path or array is unusable. The command line prints it as one line."""
+    """A setting, path or array is unusable."""
+
+
+class Diverged(FloatingPointError):
+    """Training reached a loss or a weight that is not finite."""
+
+
+class Interrupted(KeyboardInterrupt):
+    """Training was told to stop, and saved a checkpoint first."""
+
+    def __init__(self, signal_number: int, step: int) -> None:
+        super().__init__(f"stopped and saved at step {step}; run the same command to go on")
+        self.signal_number = signal_number

@@ -1,8 +1,12 @@
 """Images cross every interface channels last, as uint8 or as floats in [0, 1]."""
 
+from typing import Any
+
 import jax
 import numpy as np
 from jaxtyping import Float, Shaped, UInt8
+
+from interp_jax.errors import InputError
 
 AnyArray = np.ndarray | jax.Array
 Images = Shaped[AnyArray, "*_batch _height _width _channels"]
@@ -18,3 +22,22 @@ def to_unit(images: Images) -> UnitImages:
 
 def to_bytes(images: Images) -> ByteImages:
     return np.rint(np.clip(to_unit(np.asarray(images)), 0, 1) * 255).astype(np.uint8)
+
+
+def checked_images(images: Any, name: str) -> Shaped[np.ndarray, "items height width channels"]:
+    """A batch of images with its channel axis, or an error that says what is wrong with it."""
+    images = np.asarray(images)
+    if images.ndim == 3:
+        images = images[..., None]
+    if images.ndim != 4 or images.shape[-1] not in (1, 3) or not images.size:
+        raise InputError(
+            f"{name} has shape {images.shape}; expected (items, height, width, 1 or 3 channels)"
+        )
+    if images.dtype != np.uint8:
+        if images.dtype.kind not in "bf":
+            raise InputError(f"{name} is {images.dtype}; use uint8, or floats in [0, 1]")
+        low, high = images.min(), images.max()
+        # Resizing and colour conversion leave values a rounding error outside the range.
+        if not -1e-3 <= low <= high <= 1 + 1e-3:
+            raise InputError(f"{name} runs from {low:g} to {high:g}; floats must be in [0, 1]")
+    return images

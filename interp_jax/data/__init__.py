@@ -1,0 +1,1 @@
+"""Sequences, splits, triplets, and one reader a format."""

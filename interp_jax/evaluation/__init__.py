@@ -1,0 +1,1 @@
+"""Metrics, no-model rows and intervals."""

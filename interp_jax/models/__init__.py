@@ -1,0 +1,1 @@
+"""Flax modules, one model a file, and the layers that they share."""

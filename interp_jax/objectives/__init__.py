@@ -1,0 +1,1 @@
+"""Losses, each with the way it draws its batches."""

@@ -1,0 +1,43 @@
+"""What the command-line programs share: `--config.KEY` flags, and ending with one clear line."""
+
+import contextlib
+import os
+import sys
+from collections.abc import Iterator, Sequence
+
+import platformdirs
+
+from interp_jax.errors import Diverged, InputError, Interrupted
+
+
+def config_overrides(arguments: Sequence[str]) -> dict[str, str]:
+    """Reads `--config.KEY=VALUE` and `--config.KEY VALUE`."""
+    overrides, remaining = {}, iter(arguments)
+    for argument in remaining:
+        flag, equals, text = argument.partition("=")
+        if not flag.startswith("--config."):
+            raise InputError(f"unknown argument {argument}; settings are --config.KEY=VALUE")
+        value = text if equals else next(remaining, None)
+        if value is None:
+            raise InputError(f"{flag} needs a value")
+        overrides[flag.removeprefix("--config.")] = value
+    return overrides
+
+
+def cache_compilations() -> None:
+    """Call before JAX is imported. A repeated or resumed run then compiles nothing."""
+    cache = platformdirs.user_cache_path("interp_jax") / "xla"
+    os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(cache))
+    os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0.05")
+
+
+@contextlib.contextmanager
+def one_line_errors() -> Iterator[None]:
+    """Exits with 1, or with 128 plus the signal's number, and no traceback."""
+    try:
+        yield
+    except (InputError, Diverged, OSError) as error:
+        sys.exit(f"error: {' '.join(str(error).splitlines())}")
+    except KeyboardInterrupt as stop:
+        print(str(stop) or "interrupted", file=sys.stderr)
+        sys.exit(128 + (stop.signal_number if isinstance(stop, Interrupted) else 2))

@@ -1,0 +1,155 @@
+"""Every setting and its default; config files; overrides; and what makes two runs one experiment.
+
+Nothing here imports JAX, so a mistyped setting is refused at once.
+"""
+
+import ast
+import difflib
+import hashlib
+import json
+import runpy
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+from ml_collections import ConfigDict
+from ml_collections.config_dict import placeholder
+
+from interp_jax.errors import InputError
+
+# Changing these continues an experiment. The data is identified by its content, not by its path.
+_FREE = ("name", "data.path", "train.steps", "train.checkpoint_every", "train.log_every", "eval.")
+
+
+def base(name: str = "run") -> ConfigDict:
+    """The defaults: the paper's ShapeNet settings. docs/configuration.md explains each."""
+    return ConfigDict(
+        {
+            "name": name,
+            "seed": 0,
+            "data": {
+                "kind": "images",
+                "path": "",
+                "image_size": 128,
+                "period": placeholder(float),
+                "fractions": (0.5, 0.25, 0.25),
+            },
+            "model": {
+                "name": "vae",
+                "latent_dim": 512,
+                "rank": 0,
+                "widths": (16, 32, 64, 128, 256, 512),
+                "dtype": "float32",
+            },
+            "train": {
+                "steps": 40_000,
+                "batch_size": 40,
+                "learning_rate": 5e-4,
+                "kl_weight": 2.5e-4,
+                "split": "train",
+                "checkpoint_every": 1000,
+                "log_every": 50,
+            },
+            "eval": {"triplets": 2000, "split": "test", "interpolators": ()},
+        }
+    ).lock()
+
+
+def is_small(variant: str) -> bool:
+    """For config files: whether the text after the colon in `file.py:small` asks for that."""
+    if variant not in ("", "small"):
+        raise InputError(f"unknown config variant {variant!r}; the only one is :small")
+    return variant == "small"
+
+
+def load_config(spec: str) -> ConfigDict:
+    """`path/to/file.py[:variant]`. The shipped configs are found from any folder."""
+    file, colon, variant = spec.rpartition(":")
+    if not colon or variant.endswith(".py"):
+        file, variant = spec, ""
+    path = Path(file)
+    if not path.is_file() and path.parent in (Path(), Path("configs")):
+        path = shipped_configs() / f"{path.stem}.py"
+    if not path.is_file() or path.suffix != ".py":
+        names = ", ".join(sorted(shipped.stem for shipped in shipped_configs().glob("*.py")))
+        raise InputError(f"no config file {file}; the shipped configs are {names}")
+    get_config = runpy.run_path(str(path)).get("get_config")
+    if get_config is None:
+        raise InputError(f"{file} does not define get_config")
+    try:
+        return get_config(variant) if variant else get_config()
+    except (AttributeError, KeyError, TypeError) as error:  # what a locked, typed config raises
+        raise InputError(f"in {file}: {error}") from error
+
+
+def shipped_configs() -> Path:
+    """A wheel holds them inside the package; a checkout, beside it."""
+    package = Path(__file__).parent
+    return package / "configs" if (package / "configs").is_dir() else package.parent / "configs"
+
+
+def flatten(config: ConfigDict) -> dict[str, Any]:
+    """Dotted key -> value."""
+    flat = {}
+    for key, value in config.items():
+        if isinstance(value, ConfigDict):
+            flat |= {f"{key}.{inner}": item for inner, item in flatten(value).items()}
+        else:
+            flat[key] = value
+    return flat
+
+
+def override(config: ConfigDict, values: Mapping[str, Any]) -> ConfigDict:
+    """A copy with the dotted keys set. Text is read as the setting's own type."""
+    config = config.copy_and_resolve_references()
+    known = flatten(config)
+    for key, value in values.items():
+        if key not in known:
+            raise InputError(f"unknown config key {key!r}{_suggestion(key, known)}")
+        section, _, leaf = key.rpartition(".")
+        defaults = base()[section] if section else base()
+        kind = defaults.get_type(leaf) if leaf in defaults else type(known[key])
+        (config[section] if section else config)[leaf] = _as_type(key, value, kind)
+    return config
+
+
+def _suggestion(key: str, known: Iterable[str]) -> str:
+    close = difflib.get_close_matches(key, known, n=1, cutoff=0.5)
+    return f"; did you mean {close[0]!r}?" if close else ""
+
+
+def _literal(text: str) -> Any:
+    try:
+        return ast.literal_eval(text.strip())
+    except (ValueError, SyntaxError):
+        return text.strip()
+
+
+def _as_type(key: str, value: Any, kind: type) -> Any:
+    if isinstance(value, str) and kind is tuple:
+        value = [_literal(item) for item in value.strip("()[] ").split(",") if item.strip()]
+    elif isinstance(value, str) and kind is not str:
+        value = _literal(value)
+    whole = kind is int and type(value) is float and value.is_integer()
+    if whole or (kind, type(value)) in ((float, int), (tuple, list)):
+        value = kind(value)
+    optional = value is None and flatten(base()).get(key) is None
+    if type(value) is not kind and not optional:
+        expected = {int: "a whole number", float: "a number"}.get(kind, f"a {kind.__name__}")
+        raise InputError(f"{key} must be {expected}, not {value!r}")
+    return value
+
+
+def identity(config: ConfigDict) -> dict[str, Any]:
+    """The settings that decide what is learned."""
+    return {key: value for key, value in flatten(config).items() if not key.startswith(_FREE)}
+
+
+def default_workdir(config: ConfigDict) -> str:
+    """`runs/<config>-<hash>`. Defaults are left out, so that a new setting moves no old run."""
+    defaults = identity(base())
+    chosen = {key: value for key, value in identity(config).items() if value != defaults.get(key)}
+    if config.data.path:
+        chosen["data.path"] = str(Path(config.data.path).expanduser().resolve())
+    digest = hashlib.sha256(json.dumps(chosen, sort_keys=True).encode()).hexdigest()
+    return f"runs/{config.name}-{digest[:8]}"

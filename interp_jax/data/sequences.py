@@ -1,0 +1,130 @@
+"""`Sequences`: the one form that every reader returns and everything else takes."""
+
+import dataclasses
+import functools
+import hashlib
+from typing import Any
+
+import numpy as np
+from jaxtyping import Float, Int, Shaped
+
+from interp_jax.data.splits import SPLITS, draw_split
+from interp_jax.errors import InputError
+from interp_jax.pixels import checked_images
+
+
+@dataclasses.dataclass(frozen=True, eq=False, repr=False, init=False)
+class Sequences:
+    """Items with a continuous attribute, grouped by the object that they show.
+
+    Args:
+        x: images, (items, height, width, channels) or (items, height, width), as uint8 or as floats
+            in [0, 1].
+        t: each item's attribute, such as an angle or a time.
+        group: each item's object, as a name or a number. Without it there is one object.
+        split: each item's split, "train", "validation" or "test". Without it, every object's views
+            are split at random, by `fractions` and `seed`.
+        period: if `t` is circular, the length of one turn.
+        source: one line on where the data came from. Every output repeats it.
+        stand_in: whether the data stands in for some other data. Every output says so.
+    """
+
+    x: Any
+    t: Float[np.ndarray, " items"]
+    group: Shaped[np.ndarray, " items"]
+    split: Shaped[np.ndarray, " items"]
+    period: float | None
+    source: str
+    stand_in: bool
+
+    def __init__(
+        self,
+        x: Any,
+        t: Any,
+        group: Any = None,
+        split: Any = None,
+        *,
+        period: float | None = None,
+        source: str = "arrays",
+        stand_in: bool = False,
+        fractions: tuple[float, ...] = (0.5, 0.25, 0.25),
+        seed: int = 0,
+    ) -> None:
+        x = checked_images(x, "x")
+        t = _checked_t(_column(t, "t", len(x)), period)
+        group = _column(["all"] * len(x) if group is None else group, "group", len(x)).astype(str)
+        if split is None:
+            split = draw_split(t, group, fractions, seed)
+        split = _column(split, "split", len(x)).astype(str)
+        if unknown := sorted(set(split.tolist()) - set(SPLITS)):
+            raise InputError(f"split holds {unknown[0]!r}; use {', '.join(SPLITS)}")
+        vars(self).update(
+            x=x, t=t, group=group, split=split, period=period, source=source, stand_in=stand_in
+        )
+
+    def __len__(self) -> int:
+        return len(self.t)
+
+    def __repr__(self) -> str:
+        return f"Sequences({describe(self.summary())})"
+
+    def indices(self, split: str) -> Int[np.ndarray, " chosen"]:
+        """The items of one split, or of "all"."""
+        if split not in (*SPLITS, "all"):
+            raise InputError(f"unknown split {split!r}; use {', '.join(SPLITS)} or all")
+        return np.flatnonzero((self.split == split) | (split == "all"))
+
+    def summary(self) -> dict[str, Any]:
+        """The `data` entry of results.json."""
+        return {
+            "source": self.source,
+            "stand_in": self.stand_in,
+            "items": len(self),
+            "groups": len(np.unique(self.group)),
+            "shape": list(self.x.shape[1:]),
+            "t_range": [float(self.t.min()), float(self.t.max())],
+            "period": self.period,
+            "splits": {name: len(self.indices(name)) for name in SPLITS},
+        }
+
+    @functools.cached_property
+    def fingerprint(self) -> str:
+        """Changes whenever anything that training or scoring sees does."""
+        digest = hashlib.sha256(repr((self.x.shape, float(self.period or 0))).encode())
+        for array in (self.x, self.t, self.group, self.split):
+            digest.update(np.ascontiguousarray(array))
+        return digest.hexdigest()
+
+
+def describe(summary: dict[str, Any]) -> str:
+    """A `Sequences.summary` in one line."""
+    low, high = summary["t_range"]
+    groups, period = summary["groups"], summary["period"]
+    return (
+        f"{'STAND-IN DATA: ' if summary['stand_in'] else ''}{summary['source']}; "
+        f"{summary['items']:,} images of {' x '.join(map(str, summary['shape']))}, "
+        f"{groups:,} object{'s' * (groups != 1)}; t from {low:g} to {high:g}, "
+        f"{f'circular with period {period:g}' if period else 'not circular'}; "
+        f"train/validation/test {'/'.join(map(str, summary['splits'].values()))}"
+    )
+
+
+def _column(values: Any, name: str, items: int) -> np.ndarray:
+    column = np.asarray(values)
+    if column.shape != (items,):
+        raise InputError(f"{name} has shape {column.shape}, but x holds {items} items")
+    return column
+
+
+def _checked_t(t: np.ndarray, period: float | None) -> Float[np.ndarray, " items"]:
+    if t.dtype.kind == "M":
+        t = (t - np.datetime64("1970-01-01")) / np.timedelta64(1, "D")
+    if t.dtype.kind not in "iuf":
+        raise InputError(f"t must hold numbers or datetime64 dates, not {t.dtype}")
+    if not np.isfinite(t).all():
+        raise InputError(f"t is missing or infinite for item {np.argmin(np.isfinite(t))}")
+    if period is None:
+        return t.astype(np.float64)
+    if not 0 < period < np.inf:
+        raise InputError(f"the period must be positive, not {period}")
+    return t.astype(np.float64) % period

@@ -1,0 +1,89 @@
+"""Calling someone's `encode` and `decode`: in batches of one size, each item encoded once."""
+
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Float, Int
+
+from interp_jax.errors import InputError
+from interp_jax.pixels import AnyArray
+
+Flat = Float[AnyArray, "batch d"]
+Interpolator = Callable[[Any, Any, Any], Any]
+Scores = dict[str, Float[np.ndarray, " rows"]]
+
+
+def batches(count: int, most: int) -> Iterator[Int[np.ndarray, " size"]]:
+    """Covers range(count) with batches of one size, so that a jitted function compiles once.
+
+    The last one repeats its last row; cut the joined results back to `count`.
+    """
+    size = min(most, count)
+    for start in range(0, count, size):
+        yield np.minimum(np.arange(start, start + size), count - 1)
+
+
+def score_rows(score: Callable[[np.ndarray], dict[str, Any]], count: int, most: int) -> Scores:
+    """Joins the metrics that `score` gives for each batch of rows."""
+    scored = [jax.device_get(score(rows)) for rows in batches(count, most)]
+    return {name: np.concatenate([batch[name] for batch in scored])[:count] for name in scored[0]}
+
+
+class Codes(NamedTuple):
+    """The codes of some items, each flattened to one vector, and the way back from them."""
+
+    items: Int[np.ndarray, " items"]  # sorted
+    table: Float[np.ndarray, "items d"]
+    shape: tuple[int, ...]
+    decoder: Callable[[Any], Any]
+    takes_jax: bool
+
+    def of(self, items: Int[np.ndarray, " batch"]) -> Flat:
+        return self.as_given(self.table[np.searchsorted(self.items, items)])
+
+    def as_given(self, array: Any) -> AnyArray:
+        """The kind of array that `encode` returned: JAX for JAX, and else writable NumPy."""
+        return jnp.asarray(array) if self.takes_jax else np.array(array)
+
+    def between(
+        self, interpolator: Interpolator, ends: Int[np.ndarray, "batch 2"], lam: np.ndarray
+    ) -> Flat:
+        z1, z2 = self.of(ends[:, 0]), self.of(ends[:, 1])
+        z = self.as_given(interpolator(z1, z2, self.as_given(lam)))
+        if z.shape != z1.shape:
+            raise InputError(f"an interpolator turned codes of shape {z1.shape} into {z.shape}")
+        return z.astype(z1.dtype)
+
+    def decode(self, z: Flat) -> Any:
+        return self.decoder(self.as_given(z).reshape(-1, *self.shape))
+
+
+def encode_items(
+    encode: Callable[[Any], Any],
+    decode: Callable[[Any], Any],
+    inputs: Callable[[np.ndarray], Any],
+    items: Int[np.ndarray, "..."],
+    batch_size: int,
+) -> Codes:
+    """Encodes each of `items` once. `inputs` turns item numbers into what `encode` takes."""
+    items = np.unique(items)
+    table = None
+    for start in range(0, len(items), batch_size):
+        chosen = items[start : start + batch_size]
+        output = encode(inputs(chosen))
+        if not hasattr(output, "shape"):
+            raise InputError(f"encode returned a {type(output).__name__}, not one array of codes")
+        z = np.asarray(output)
+        if z.shape[:1] != chosen.shape or not z.size:
+            raise InputError(f"encode returned shape {z.shape} for a batch of {len(chosen)} items")
+        if not np.isfinite(z).all():
+            raise InputError("encode returned codes that are not finite")
+        if table is None:
+            dtype = z.dtype if jnp.issubdtype(z.dtype, jnp.floating) else np.float32
+            table = np.empty((len(items), z[0].size), dtype)
+        table[start : start + batch_size] = z.reshape(len(z), -1)
+    assert table is not None
+    return Codes(items, table, z.shape[1:], decode, isinstance(output, jax.Array))

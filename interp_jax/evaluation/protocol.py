@@ -1,0 +1,120 @@
+"""The evaluation: encode two items, interpolate, decode, and score against the item between."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+from tqdm.auto import tqdm
+
+from interp_jax.data.sequences import Sequences
+from interp_jax.data.triplets import Triplets, sample_triplets
+from interp_jax.errors import InputError
+from interp_jax.evaluation.codes import Codes, Interpolator, Scores, encode_items, score_rows
+from interp_jax.evaluation.images import ImageJudge, image_batch_size
+from interp_jax.evaluation.intervals import Units, estimate
+from interp_jax.evaluation.metrics import METRICS, latent_metrics
+from interp_jax.evaluation.results import BASELINES, RECONSTRUCTION, Results
+from interp_jax.interpolate import INTERPOLATORS
+from interp_jax.objectives.elbo import ACTIVE_VARIANCE
+
+
+def evaluate(
+    encode: Callable[[Any], Any],
+    decode: Callable[[Any], Any],
+    data: Sequences,
+    *,
+    interpolators: Mapping[str, Interpolator] | None = None,
+    triplets: int = 2000,
+    split: str = "test",
+    seed: int = 0,
+    batch_size: int | None = None,
+    progress: bool = False,
+) -> Results:
+    """Scores every interpolator, and the no-model rows, on the same triplets.
+
+    Args:
+        encode: from a batch of images (NumPy float32 in [0, 1], channels last) to one array of
+            codes. A code may have any shape; it is interpolated as one vector.
+        decode: from a batch of codes to images, as uint8 or as floats in [0, 1]. It gets JAX arrays
+            if `encode` returns them, and NumPy arrays otherwise.
+        data: the items.
+        interpolators: name -> `f(z1, z2, lam)` on codes (batch, D) and lam (batch,). By default
+            `interpolate.INTERPOLATORS`.
+        triplets: how many to draw; all of them are used if there are fewer.
+        split: "test", "validation", "train", or "all" for a model that never saw this data.
+        seed: picks the triplets.
+        batch_size: the most items passed to `encode` or `decode` at once.
+        progress: whether to show a progress bar.
+    """
+    interpolators = INTERPOLATORS if interpolators is None else interpolators
+    if not interpolators or set(interpolators) & {*BASELINES, RECONSTRUCTION}:
+        taken = ", ".join([*BASELINES, RECONSTRUCTION])
+        raise InputError(f"give at least one interpolator, and name none of them {taken}")
+    if triplets < 1 or (batch_size is not None and batch_size < 1):
+        raise InputError("triplets and batch_size must be at least 1")
+    drawn = sample_triplets(data, split, triplets, seed)
+    judge = ImageJudge(data.x, batch_size or image_batch_size(data.x))
+    codes = encode_items(encode, decode, judge.inputs, drawn.items, judge.batch_size)
+    probe = codes.items[np.linspace(0, len(codes.items) - 1, judge.batch_size).astype(int)]
+    judge.check_reconstructions(codes.decode(codes.of(probe)), len(probe))
+    floor = _score_middles(judge, lambda t: codes.decode(codes.of(t.items[:, 1])), drawn)
+
+    scores = {}
+    for name in tqdm(interpolators, "evaluating", unit="method", disable=not progress):
+        scores[name] = _score_interpolator(judge, codes, interpolators[name], drawn)
+    for name in BASELINES:
+        scores[name] = judge.score(getattr(judge, name), drawn)
+    scores[RECONSTRUCTION] = floor
+    for name, row in scores.items():
+        if not all(np.isfinite(values).all() for values in row.values()):
+            raise InputError(f"the {name} row has decoded values that are not finite")
+
+    units = Units(np.unique(data.group, return_inverse=True)[1][drawn.items[:, 1]], drawn.items)
+    protocol = {"split": split, "seed": seed, "primary_metric": judge.primary, "units": judge.notes}
+    latent = _latent_use(judge, codes, drawn, units, floor)
+    return Results(data.summary(), protocol, drawn, units, scores, latent)
+
+
+def _score_interpolator(
+    judge: ImageJudge, codes: Codes, interpolator: Interpolator, triplets: Triplets
+) -> Scores:
+    def between(batch: Triplets) -> Any:
+        return codes.between(interpolator, batch.items[:, ::2], batch.lam)
+
+    def in_latent_space(rows: np.ndarray) -> dict[str, Any]:
+        batch = triplets.take(rows)
+        return latent_metrics(between(batch), codes.of(batch.items[:, 1]))
+
+    return {
+        **judge.score(lambda batch: codes.decode(between(batch)), triplets),
+        **score_rows(in_latent_space, len(triplets.items), judge.batch_size),
+    }
+
+
+def _score_middles(
+    judge: ImageJudge, predict: Callable[[Triplets], Any], triplets: Triplets
+) -> Scores:
+    """Scores a prediction that depends on the middle item alone, once an item."""
+    _, first, inverse = np.unique(triplets.items[:, 1], return_index=True, return_inverse=True)
+    scores = judge.score(predict, triplets.take(first))
+    return {name: values[inverse] for name, values in scores.items()}
+
+
+def _latent_use(
+    judge: ImageJudge, codes: Codes, triplets: Triplets, units: Units, floor: Scores
+) -> dict[str, Any]:
+    """Whether the decoder makes use of the codes: what is lost when all become their mean."""
+    centre = codes.table.mean(0, dtype=np.float32).astype(codes.table.dtype)
+    blind = _score_middles(
+        judge, lambda batch: codes.decode(np.tile(centre, (len(batch.items), 1))), triplets
+    )
+    own, shared = (estimate(row[judge.primary], units).mean for row in (floor, blind))
+    errors = (1 - own, 1 - shared) if METRICS[judge.primary].higher_is_better else (own, shared)
+    return {
+        "size": codes.table.shape[1],
+        "active_units": int((codes.table.var(0, dtype=np.float32) > ACTIVE_VARIANCE).sum()),
+        "own_code": own,
+        "mean_code": shared,
+        # Counting active units is not enough: a wide latent can spread its signal thinly.
+        "collapsed": errors[0] >= 0.9 * errors[1],
+    }

@@ -1,0 +1,105 @@
+"""The main job: read the data, train, score the interpolators and write the report."""
+
+import csv
+import dataclasses
+import io
+import json
+import sys
+from os import PathLike
+
+from etils import epath
+from ml_collections import ConfigDict
+
+from interp_jax import recipe
+from interp_jax.config import default_workdir
+from interp_jax.data.readers import read_data
+from interp_jax.data.sequences import Sequences, describe
+from interp_jax.data.triplets import sample_triplets
+from interp_jax.errors import InputError
+from interp_jax.evaluation.protocol import evaluate
+from interp_jax.evaluation.results import Results
+from interp_jax.interpolate import INTERPOLATORS
+from interp_jax.report.html import run_report
+from interp_jax.run import load
+from interp_jax.training import checkpoints
+from interp_jax.training.loop import Schedule, train
+from interp_jax.workdir import (
+    Experiment,
+    claimed,
+    locate,
+    refuse_another,
+    write_experiment,
+    write_whole,
+)
+
+
+def train_and_evaluate(
+    config: ConfigDict, workdir: str | PathLike[str] | None = None, *, eval_only: bool = False
+) -> Results:
+    """Trains up to `train.steps`, going on from any checkpoint, then scores and reports.
+
+    With `eval_only` the latest checkpoint is scored as it is.
+    """
+    recipe.check(config)
+    path = locate(workdir or default_workdir(config))
+    data = read_data(config.data, config.seed)
+    # Drawn now, so that data with too few views is refused before any training.
+    sample_triplets(data, config.eval.split, config.eval.triplets, config.seed)
+    experiment = Experiment(config, data.summary(), data.fingerprint)
+    objective = recipe.build_objective(config, recipe.build_model(config, experiment.data))
+    visible = recipe.training_data(config, data)
+
+    with claimed(path):
+        refuse_another(path, experiment)
+        step = checkpoints.latest_step(path / "checkpoints")
+        if eval_only and not step:
+            raise InputError(f"{path} has no checkpoint to evaluate")
+        if step > config.train.steps and not eval_only:
+            raise InputError(
+                f"{path} is at step {step}, past train.steps={config.train.steps}; "
+                "add --eval_only to score it, or choose another --workdir"
+            )
+        _say(f"data: {describe(experiment.data)}")
+        _say(f"work directory: {path}" + (f", at step {step}" if step else ""))
+        write_experiment(path, experiment)
+        if step < config.train.steps and not eval_only:
+            settings = config.train
+            schedule = Schedule(settings.steps, settings.checkpoint_every, settings.log_every)
+            train(objective, visible, config.seed, schedule, path)
+        return _score_and_report(path, data)
+
+
+def _score_and_report(path: epath.Path, data: Sequences) -> Results:
+    run = load(path)
+    config = run.config
+    interpolators = {
+        name: INTERPOLATORS[name] for name in config.eval.interpolators or INTERPOLATORS
+    }
+    results = evaluate(
+        run.encode,
+        run.decode,
+        data,
+        interpolators=interpolators,
+        triplets=config.eval.triplets,
+        split=config.eval.split,
+        seed=config.seed,
+        progress=True,
+    )
+    about = {"model": config.model.name, "step": run.step, "trained_on": config.train.split}
+    results = dataclasses.replace(results, run=about)
+    write_whole(path / "results.json", json.dumps(results.to_dict(), indent=2, allow_nan=False))
+    write_whole(path / "metrics.csv", _as_csv(run.history))
+    write_whole(path / "report.html", run_report(run, data, results, interpolators))
+    return results
+
+
+def _as_csv(history: checkpoints.History) -> str:
+    text = io.StringIO()
+    writer = csv.DictWriter(text, sorted(history[0], key=lambda name: name != "step"))
+    writer.writeheader()
+    writer.writerows(history)
+    return text.getvalue()
+
+
+def _say(line: str) -> None:
+    print(line, file=sys.stderr, flush=True)

@@ -1,0 +1,83 @@
+"""From a config to its model, objective and interpolators, with every setting checked first."""
+
+import math
+from collections.abc import Collection
+from typing import Any
+
+import flax.linen as nn
+import optax
+from ml_collections import ConfigDict
+
+from interp_jax.config import flatten
+from interp_jax.data.readers import READERS
+from interp_jax.data.sequences import Sequences
+from interp_jax.data.splits import SPLITS
+from interp_jax.errors import InputError
+from interp_jax.interpolate import INTERPOLATORS
+from interp_jax.models.cnn_vae import CnnVae
+from interp_jax.objectives.elbo import elbo
+from interp_jax.objectives.objective import Objective
+
+
+def _cnn_vae(settings: ConfigDict, summary: dict[str, Any]) -> nn.Module:
+    height, width, channels = summary["shape"]
+    shape = (height, width, channels)
+    return CnnVae(shape, settings.latent_dim, settings.rank, settings.widths, settings.dtype)
+
+
+# `model.name` -> a function of the `model` settings and the data's summary.
+MODELS = {"vae": _cnn_vae}
+
+_CHOICES: dict[str, Collection[str]] = {
+    "data.kind": READERS,
+    "model.name": MODELS,
+    "model.dtype": ("float32", "bfloat16"),
+    "train.split": ("train", "all"),
+    "eval.split": (*SPLITS, "all"),
+    "eval.interpolators": INTERPOLATORS,
+}
+# The upper limits are far above real use; they catch slips before memory runs out.
+_RANGES = {
+    "seed": (0, 2**31 - 1),
+    "data.image_size": (1, 1024),
+    "model.latent_dim": (1, 65_536),
+    "model.rank": (0, 65_536),
+    "model.widths": (1, 8192),
+    "train.steps": (1, 10**9),
+    "train.batch_size": (2, 65_536),
+    "train.learning_rate": (0, math.inf),
+    "train.kl_weight": (0, math.inf),
+    "train.checkpoint_every": (1, math.inf),
+    "train.log_every": (1, math.inf),
+    "eval.triplets": (1, 10**6),
+}
+
+
+def check(config: ConfigDict) -> None:
+    for key, setting in flatten(config).items():
+        for value in setting if isinstance(setting, tuple) else (setting,):
+            if key in _CHOICES and value not in _CHOICES[key]:
+                raise InputError(f"{key} cannot be {value!r}; use {', '.join(_CHOICES[key])}")
+            if key in _RANGES:
+                low, high = _RANGES[key]
+                if not isinstance(value, type(low) | type(high)) or not low <= value <= high:
+                    raise InputError(f"{key} must be from {low:,} to {high:,}, not {value!r}")
+    if not config.model.widths:
+        raise InputError("model.widths needs at least one layer")
+
+
+def build_model(config: ConfigDict, summary: dict[str, Any]) -> nn.Module:
+    return MODELS[config.model.name](config.model, summary)
+
+
+def build_objective(config: ConfigDict, model: nn.Module) -> Objective:
+    train = config.train
+    return elbo(model, train.batch_size, train.kl_weight, optax.adam(train.learning_rate))
+
+
+def training_data(config: ConfigDict, data: Sequences) -> dict[str, Any]:
+    """All that training can see."""
+    items = data.indices(config.train.split)
+    if not len(items):
+        raise InputError("the train split is empty")
+    return {"items": data.x[items]}

@@ -1,0 +1,104 @@
+"""Decoded paths beside the true frames: the strips of the paper's Figure 1, and an animation."""
+
+import base64
+import io
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+from jaxtyping import Float, Int
+from PIL import Image
+
+from interp_jax.data.sequences import Sequences
+from interp_jax.data.triplets import Triplets
+from interp_jax.evaluation.codes import Codes, Interpolator
+from interp_jax.evaluation.images import ImageJudge
+from interp_jax.pixels import ByteImages, to_bytes
+
+_OBJECTS, _COLUMNS, _FRAMES = 3, 9, 24
+
+
+class Path(NamedTuple):
+    """One object's true items from one end to the other, with t unwrapped."""
+
+    name: str
+    items: Int[np.ndarray, " views"]
+    t: Float[np.ndarray, " views"]
+
+    def triplets(self, t: Float[np.ndarray, " frames"]) -> Triplets:
+        """For each t, the two ends and the true item nearest to it."""
+        nearest = self.items[np.abs(self.t[:, None] - t).argmin(0)]
+        return Triplets(
+            np.stack(np.broadcast_arrays(self.items[0], nearest, self.items[-1]), axis=1),
+            np.stack(np.broadcast_arrays(self.t[0], t, self.t[-1]), axis=1),
+        )
+
+
+def example_paths(data: Sequences, triplets: Triplets) -> list[Path]:
+    """The triplet of median span of a few objects, picked without looking at any score."""
+    groups = data.group[triplets.items[:, 0]]
+    names = np.unique(groups)
+    paths = []
+    for name in names[np.unique(np.linspace(0, len(names) - 1, _OBJECTS).astype(int))].tolist():
+        rows = np.flatnonzero(groups == name)
+        row = rows[np.argsort(triplets.span[rows])[len(rows) // 2]]
+        (first, _, last), (start, _, stop) = triplets.items[row], triplets.t[row]
+        views = np.flatnonzero(data.group == name)
+        t = start + (data.t[views] - start) % data.period if data.period else data.t[views]
+        inner = np.flatnonzero((start < t) & (t < stop))
+        inner = inner[np.argsort(t[inner])]
+        paths.append(Path(name, np.r_[first, views[inner], last], np.r_[start, t[inner], stop]))
+    return paths
+
+
+def frames(
+    judge: ImageJudge, codes: Codes, interpolators: Mapping[str, Interpolator], triplets: Triplets
+) -> dict[str, ByteImages]:
+    """The truth, each method's prediction and the cross-fade, for every triplet."""
+    count = len(triplets.items)
+    rows = {"truth": judge.x[triplets.items[:, 1]]}
+    for name, interpolator in interpolators.items():
+        decoded = []
+        # In the evaluation's batch size, for which everything is already compiled.
+        for chosen in np.resize(
+            np.arange(count), (-(-count // judge.batch_size), judge.batch_size)
+        ):
+            batch = triplets.take(chosen)
+            z = codes.between(interpolator, batch.items[:, ::2], batch.lam)
+            decoded.append(judge.as_images(codes.decode(z), len(chosen)))
+        rows[name] = np.concatenate(decoded)[:count]
+    rows["crossfade"] = judge.crossfade(triplets)
+    return {name: to_bytes(images) for name, images in rows.items()}
+
+
+def strip_times(path: Path) -> Float[np.ndarray, " columns"]:
+    """The t of true items that lie about evenly between the ends."""
+    wanted = np.linspace(path.t[0], path.t[-1], _COLUMNS)
+    return np.unique(path.t[np.abs(path.t[:, None] - wanted).argmin(0)])
+
+
+def animation_times(path: Path) -> Float[np.ndarray, " frames"]:
+    return np.linspace(path.t[0], path.t[-1], _FRAMES)
+
+
+def strip(images: ByteImages) -> str:
+    """The images side by side, as a data URI."""
+    return data_uri(_picture(np.hstack(list(images))), "png")
+
+
+def animation(paths: list[dict[str, ByteImages]]) -> str:
+    """A row a path and a column a method, going there and back, as a data URI."""
+    movie = np.concatenate([np.concatenate(list(rows.values()), axis=2) for rows in paths], axis=1)
+    first, *rest = map(_picture, [*movie, *movie[-2:0:-1]])
+    options = {"duration": 90, "loop": 0, "quality": 85, "method": 0}
+    return data_uri(first, "webp", save_all=True, append_images=rest, **options)
+
+
+def data_uri(picture: Image.Image, kind: str, **options: Any) -> str:
+    buffer = io.BytesIO()
+    picture.save(buffer, kind, **options)
+    return f"data:image/{kind};base64,{base64.b64encode(buffer.getvalue()).decode()}"
+
+
+def _picture(pixels: ByteImages) -> Image.Image:
+    return Image.fromarray(pixels[..., 0] if pixels.shape[-1] == 1 else pixels)

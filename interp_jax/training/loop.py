@@ -1,0 +1,111 @@
+"""The one training loop: resume, advance, log, save."""
+
+import contextlib
+import functools
+import math
+import signal
+import threading
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+from etils import epath
+from tensorboardX import SummaryWriter
+from tqdm.auto import tqdm
+
+from interp_jax.errors import Diverged, Interrupted
+from interp_jax.objectives.objective import Objective
+from interp_jax.training import checkpoints
+from interp_jax.training.checkpoints import History
+from interp_jax.training.step import State, initial_state, make_advance, replicate
+
+
+class Schedule(NamedTuple):
+    steps: int
+    checkpoint_every: int
+    log_every: int
+
+    def next_stop(self, step: int) -> int:
+        intervals = (self.checkpoint_every, self.log_every)
+        return min(self.steps, *((step // every + 1) * every for every in intervals))
+
+
+def train(
+    objective: Objective, data: Any, seed: int, schedule: Schedule, workdir: epath.Path
+) -> None:
+    """Trains from the latest checkpoint in `workdir` up to `schedule.steps`.
+
+    Each step's randomness comes from the seed and the step's number, so a resumed run repeats an
+    unbroken one exactly.
+    """
+    folder = workdir / "checkpoints"
+    step = saved = checkpoints.latest_step(folder)
+    init_key, key = jax.random.split(jax.random.key(seed))
+    data, key = replicate((data, key))
+    if step:
+        state, history = _resume(objective, folder, step)
+    else:
+        state, history = jax.jit(functools.partial(initial_state, objective))(data, init_key), []
+    state, advance = replicate(state), make_advance(objective)
+
+    with (
+        _deferred_signals() as signals,
+        # Purging hides what a crashed run logged after its last checkpoint.
+        SummaryWriter(str(workdir / "tensorboard"), purge_step=step + 1) as board,
+        tqdm(desc="training", total=schedule.steps, initial=step, unit="step") as bar,
+    ):
+        while step < schedule.steps:
+            start, step = step, schedule.next_stop(step)
+            state, parts = advance(state, data, key, start, step)
+            values = {name: float(value) for name, value in parts.items()}
+            if not math.isfinite(values["loss"]):
+                raise Diverged(_divergence("the loss", step, saved))
+            history.append({"step": step, **values})
+            for name, value in values.items():
+                board.add_scalar(f"train/{name}", value, step)
+            bar.set_postfix(loss=f"{values['loss']:.4f}", refresh=False)
+            bar.update(step - start)
+            stopping = bool(signals)
+            if stopping or step == schedule.steps or step % schedule.checkpoint_every == 0:
+                on_host = jax.tree.map(np.array, state)
+                # The loss comes before the update, so it cannot vouch for the last one.
+                if not all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(on_host)):
+                    raise Diverged(_divergence("a weight", step, saved))
+                checkpoints.save(folder, step, on_host, history)
+                saved = step
+            if stopping:
+                raise Interrupted(signals[0], step)
+
+
+def _resume(objective: Objective, folder: epath.Path, step: int) -> tuple[State, History]:
+    variables, history = checkpoints.restore_variables(folder, step)
+    layout = jax.tree.structure(jax.eval_shape(objective.optimiser.init, variables["params"]))
+    optimiser = jax.tree.unflatten(layout, checkpoints.restore_optimiser_leaves(folder, step))
+    return State(variables, optimiser), history
+
+
+def _divergence(what: str, step: int, saved: int) -> str:
+    kept = f"the checkpoint of step {saved} is intact" if saved else "nothing was saved"
+    return f"{what} was not finite by step {step}; {kept}. Try a lower train.learning_rate"
+
+
+@contextlib.contextmanager
+def _deferred_signals() -> Iterator[list[int]]:
+    """Collects SIGTERM and Ctrl-C, so that the loop can save first. A second Ctrl-C acts at once."""
+    received: list[int] = []
+
+    def defer(number: int, _frame: object) -> None:
+        if received and number == signal.SIGINT:
+            raise KeyboardInterrupt
+        received.append(number)
+
+    # Python delivers signals to the main thread alone.
+    in_main_thread = threading.current_thread() is threading.main_thread()
+    numbers = (signal.SIGTERM, signal.SIGINT) if in_main_thread else ()
+    previous = {number: signal.signal(number, defer) for number in numbers}
+    try:
+        yield received
+    finally:
+        for number, handler in previous.items():
+            signal.signal(number, handler)

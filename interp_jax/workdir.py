@@ -1,0 +1,101 @@
+"""The work directory: whose it is, who may write to it, and writing whole files."""
+
+import contextlib
+import json
+from collections.abc import Iterator
+from os import PathLike
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import filelock
+from etils import epath
+from ml_collections import ConfigDict
+
+from interp_jax.config import base, flatten, identity, override
+from interp_jax.errors import InputError
+
+FORMAT_VERSION = 1
+_RECORD = "experiment.json"
+_OUTPUTS = ("checkpoints", "tensorboard", "metrics.csv", "results.json", "report.html")
+
+
+class Experiment(NamedTuple):
+    """What a work directory holds."""
+
+    config: ConfigDict
+    data: dict[str, Any]  # the data's summary
+    fingerprint: str
+
+
+def locate(workdir: str | PathLike[str]) -> epath.Path:
+    """Local paths become absolute, as Orbax needs; `gs://` paths are kept."""
+    path = epath.Path(workdir)
+    return path if _is_remote(path) else epath.Path(Path(workdir).expanduser().resolve())
+
+
+def _is_remote(path: epath.Path) -> bool:
+    return "://" in str(path)
+
+
+def read_experiment(workdir: epath.Path) -> Experiment:
+    path = workdir / _RECORD
+    if not path.exists():
+        raise InputError(f"{workdir} is not a work directory: it has no {_RECORD}")
+    try:
+        record = json.loads(path.read_bytes())
+        if record["format_version"] > FORMAT_VERSION:
+            raise InputError("it was written by a newer interp_jax; upgrade to read it")
+        # Settings added since the run was stored take their defaults.
+        return Experiment(override(base(), record["config"]), record["data"], record["fingerprint"])
+    except (ValueError, KeyError, TypeError) as error:
+        raise InputError(f"cannot read {path}: {error}") from error
+
+
+def write_experiment(workdir: epath.Path, experiment: Experiment) -> None:
+    record = {"format_version": FORMAT_VERSION, **experiment._asdict()}
+    record["config"] = flatten(experiment.config)
+    if experiment.config.data.path:
+        # So that the run can be evaluated again from any folder.
+        record["config"]["data.path"] = str(locate(experiment.config.data.path))
+    write_whole(workdir / _RECORD, json.dumps(record, indent=2))
+
+
+def refuse_another(workdir: epath.Path, experiment: Experiment) -> None:
+    """Raises unless `workdir` holds this experiment or nothing that a run would overwrite."""
+    advice = "choose another --workdir"
+    if not (workdir / _RECORD).exists():
+        for name in _OUTPUTS:
+            if (workdir / name).exists():
+                raise InputError(f"{workdir} already holds another program's {name}; {advice}")
+        return
+    stored = read_experiment(workdir)
+    there, here = identity(stored.config), identity(experiment.config)
+    changes = [
+        f"{key} is {there.get(key)!r} there and {value!r} here"
+        for key, value in here.items()
+        if value != there.get(key)
+    ]
+    if not changes and stored.fingerprint != experiment.fingerprint:
+        changes = ["the data has changed since it was trained"]
+    if changes:
+        raise InputError(f"{workdir} holds a different experiment ({'; '.join(changes)}); {advice}")
+
+
+@contextlib.contextmanager
+def claimed(workdir: epath.Path) -> Iterator[None]:
+    """Keeps other runs out. The lock dies with its process. Buckets have no locks."""
+    workdir.mkdir(parents=True, exist_ok=True)
+    with contextlib.ExitStack() as stack:
+        if not _is_remote(workdir):
+            try:
+                stack.enter_context(filelock.FileLock(workdir / ".lock", timeout=0))
+            except filelock.Timeout as error:
+                raise InputError(f"another run is using {workdir}") from error
+        yield
+
+
+def write_whole(path: epath.Path, text: str) -> None:
+    """A crash or a full disk leaves the old file, never half of the new one."""
+    partial = path.with_name(f".{path.name}.partial")
+    partial.write_bytes(text.encode(errors="replace"))
+    partial.replace(path)
