@@ -13,6 +13,5 @@ def get_config(variant: str = "") -> ConfigDict:
     config.data.kind = "chairs"
     config.data.image_size = 32 if is_small(variant) else 64
     config.train.steps = 1500
-    config.train.learning_rate = 2e-3
     config.train.checkpoint_every = 500
     return config

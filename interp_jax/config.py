@@ -90,7 +90,7 @@ def shipped_configs() -> Path:
 
 def flatten(config: ConfigDict) -> dict[str, Any]:
     """Dotted key -> value."""
-    flat = {}
+    flat: dict[str, Any] = {}
     for key, value in config.items():
         if isinstance(value, ConfigDict):
             flat |= {f"{key}.{inner}": item for inner, item in flatten(value).items()}

@@ -48,12 +48,12 @@ def train_and_evaluate(
     experiment = Experiment(config, data.summary(), data.fingerprint)
     objective = recipe.build_objective(config, recipe.build_model(config, experiment.data))
     visible = recipe.training_data(config, data)
+    if eval_only and not checkpoints.latest_step(path / "checkpoints"):
+        raise InputError(f"{path} has no checkpoint to evaluate")
 
     with claimed(path):
         refuse_another(path, experiment)
         step = checkpoints.latest_step(path / "checkpoints")
-        if eval_only and not step:
-            raise InputError(f"{path} has no checkpoint to evaluate")
         if step > config.train.steps and not eval_only:
             raise InputError(
                 f"{path} is at step {step}, past train.steps={config.train.steps}; "

@@ -40,6 +40,7 @@ _CHOICES: dict[str, Collection[str]] = {
 _RANGES = {
     "seed": (0, 2**31 - 1),
     "data.image_size": (1, 1024),
+    "data.fractions": (0.0, 1),
     "model.latent_dim": (1, 65_536),
     "model.rank": (0, 65_536),
     "model.widths": (1, 8192),

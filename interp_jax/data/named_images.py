@@ -39,7 +39,7 @@ def goes_round(t: Float[np.ndarray, " items"]) -> bool:
     """Whether these are degrees of a full turn: the step from last to first is like the others."""
     angles = np.unique(t)
     extent = angles[-1] - angles[0]
-    if not (-180 <= angles[0] and angles[-1] <= 360 and 180 < extent <= 360):
+    if not (angles[0] >= -180 and angles[-1] <= 360 and 180 < extent <= 360):
         return False
     return bool(360 - extent <= 1.5 * np.diff(angles).max())
 

@@ -21,9 +21,9 @@ _SCALARS = {"period": float, "source": str, "stand_in": bool, "format_version": 
 def read_npz(path: Path, image_size: int) -> dict[str, Any]:
     """The arguments of `Sequences` that the file holds."""
     try:
-        with np.lib.npyio.NpzFile(path, allow_pickle=False) as file:
+        with path.open("rb") as stream, np.lib.npyio.NpzFile(stream, allow_pickle=False) as file:
             names = list(file)
-            fields = {name: file[name] for name in _COLUMNS if name in names}
+            fields: dict[str, Any] = {name: file[name] for name in _COLUMNS if name in names}
             fields |= {
                 name: as_(file[name].item()) for name, as_ in _SCALARS.items() if name in names
             }

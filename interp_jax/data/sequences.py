@@ -92,7 +92,7 @@ class Sequences:
         """Changes whenever anything that training or scoring sees does."""
         digest = hashlib.sha256(repr((self.x.shape, float(self.period or 0))).encode())
         for array in (self.x, self.t, self.group, self.split):
-            digest.update(np.ascontiguousarray(array))
+            digest.update(np.ascontiguousarray(array).data)
         return digest.hexdigest()
 
 

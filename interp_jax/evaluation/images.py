@@ -51,7 +51,7 @@ class ImageJudge(NamedTuple):
         return images.reshape(expected)
 
     def check_reconstructions(self, decoded: Any, count: int) -> None:
-        """Refuses another pixel range. A linear decoder's slight overshoot passes, to be clipped."""
+        """Refuses another pixel range. A linear decoder's slight overshoot is only clipped."""
         pixels = np.asarray(to_unit(self.as_images(decoded, count)))
         if np.mean(np.abs(pixels - 0.5) > 0.75) > 0.01:
             raise InputError(

@@ -43,7 +43,7 @@ class Units(NamedTuple):
 
 
 def estimate(values: Float[np.ndarray, " triplets"], units: Units, tests: int = 1) -> Estimate:
-    """Every object counts equally. `tests` intervals made this way all hold together (Bonferroni)."""
+    """Every object counts equally. `tests` such intervals all hold together (Bonferroni)."""
     values = values.astype(np.float64)
     if units.one_object:
         sums, counts = _totals(units.items.ravel(), np.repeat(values, 3))

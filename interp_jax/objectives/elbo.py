@@ -2,7 +2,6 @@
 
 from typing import Any
 
-import flax.linen as nn
 import jax
 import optax
 from jaxtyping import Array, Float, PRNGKeyArray
@@ -35,7 +34,7 @@ def elbo_parts(
 
 
 def elbo(
-    model: nn.Module, batch_size: int, kl_weight: float, optimiser: optax.GradientTransformation
+    model: Any, batch_size: int, kl_weight: float, optimiser: optax.GradientTransformation
 ) -> Objective:
     """Trains `model` on batches drawn uniformly, with replacement, from `data["items"]`."""
 

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 
 from interp_jax.report.table import heading
 
-_NOT_METHODS = {
+_NOT_METHODS: dict[str, dict[str, Any]] = {
     "nearest": {"color": "0.55", "linestyle": ":"},
     "crossfade": {"color": "0.2", "linestyle": "--"},
     "reconstruction": {"color": "0.55", "linestyle": "-."},
@@ -19,7 +19,7 @@ _NOT_METHODS = {
 
 def figure_uri(figure: Figure) -> str:
     buffer = io.BytesIO()
-    figure.savefig(buffer, format="png", dpi=130)
+    figure.savefig(buffer, format="png", dpi=110)
     return f"data:image/png;base64,{base64.b64encode(buffer.getvalue()).decode()}"
 
 

@@ -59,7 +59,10 @@ def _image_paths(
         strips.append(
             {
                 "name": path.name,
-                "t": [f"{t:.5g}" for t in data.t[triplets.items[: len(times), 1]]],
+                "t": [
+                    f"{t:.4g}" if abs(t) < 1000 else f"{t:.12g}"
+                    for t in data.t[triplets.items[: len(times), 1]]
+                ],
                 "rows": {name: pictures.strip(row[: len(times)]) for name, row in rows.items()},
             }
         )

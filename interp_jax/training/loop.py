@@ -92,7 +92,7 @@ def _divergence(what: str, step: int, saved: int) -> str:
 
 @contextlib.contextmanager
 def _deferred_signals() -> Iterator[list[int]]:
-    """Collects SIGTERM and Ctrl-C, so that the loop can save first. A second Ctrl-C acts at once."""
+    """Collects SIGTERM and Ctrl-C, so the loop can save first. A second Ctrl-C acts at once."""
     received: list[int] = []
 
     def defer(number: int, _frame: object) -> None:
