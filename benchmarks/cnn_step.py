@@ -24,7 +24,7 @@ def disagreement(shape: tuple[int, int, int], batch: int, latent_dim: int) -> di
     from torch_cnn_vae import TorchVae, torch_layout
 
     from interp_jax.models.cnn_vae import CnnVae
-    from interp_jax.objectives.elbo import elbo_parts
+    from interp_jax.objectives.elbo import batch_elbo
     from interp_jax.shard import whole_batch
 
     x = images(shape, batch)
@@ -32,7 +32,7 @@ def disagreement(shape: tuple[int, int, int], batch: int, latent_dim: int) -> di
     model, shard = CnnVae(shape, latent_dim), whole_batch(batch)
 
     def both(bound: CnnVae) -> tuple[jax.Array, jax.Array]:
-        loss = elbo_parts(bound, x, jax.numpy.asarray(noise), shard, KL_WEIGHT)["loss"]
+        loss = batch_elbo(bound, x, jax.numpy.asarray(noise), shard, KL_WEIGHT)["loss"]
         return loss, bound.decode(bound.posterior(x, shard).mean, shard)
 
     variables = jax.jit(partial(model.init, method=both))(jax.random.key(0))

@@ -50,6 +50,13 @@ def base(name: str = "run") -> ConfigDict:
                 "checkpoint_every": 1000,
                 "log_every": 50,
             },
+            "iat": {
+                "loss": "none",
+                "weight": 1.0,
+                "interpolator": "normalised",
+                "batch_size": 20,
+                "labels": 0,
+            },
             "eval": {"triplets": 2000, "split": "test", "interpolators": ()},
         }
     ).lock()
@@ -142,7 +149,9 @@ def _as_type(key: str, value: Any, kind: type) -> Any:
 
 def identity(config: ConfigDict) -> dict[str, Any]:
     """The settings that decide what is learned."""
-    return {key: value for key, value in flatten(config).items() if not key.startswith(_FREE)}
+    ignored = (*_FREE, "iat.") if config.iat.loss == "none" else _FREE
+    settings = {key: value for key, value in flatten(config).items() if not key.startswith(ignored)}
+    return settings | {"iat.loss": config.iat.loss}
 
 
 def default_workdir(config: ConfigDict) -> str:

@@ -18,7 +18,6 @@ from interp_jax.data.triplets import sample_triplets
 from interp_jax.errors import InputError
 from interp_jax.evaluation.protocol import evaluate
 from interp_jax.evaluation.results import Results
-from interp_jax.interpolate import INTERPOLATORS
 from interp_jax.report.html import run_report
 from interp_jax.run import load
 from interp_jax.training import checkpoints
@@ -72,14 +71,11 @@ def train_and_evaluate(
 def _score_and_report(path: epath.Path, data: Sequences) -> Results:
     run = load(path)
     config = run.config
-    interpolators = {
-        name: INTERPOLATORS[name] for name in config.eval.interpolators or INTERPOLATORS
-    }
     results = evaluate(
         run.encode,
         run.decode,
         data,
-        interpolators=interpolators,
+        interpolators=run.interpolators,
         triplets=config.eval.triplets,
         split=config.eval.split,
         seed=config.seed,
@@ -89,7 +85,7 @@ def _score_and_report(path: epath.Path, data: Sequences) -> Results:
     results = dataclasses.replace(results, run=about)
     write_whole(path / "results.json", json.dumps(results.to_dict(), indent=2, allow_nan=False))
     write_whole(path / "metrics.csv", _as_csv(run.history))
-    write_whole(path / "report.html", run_report(run, data, results, interpolators))
+    write_whole(path / "report.html", run_report(run, data, results))
     return results
 
 

@@ -5,6 +5,7 @@ from collections.abc import Collection
 from typing import Any
 
 import flax.linen as nn
+import numpy as np
 import optax
 from ml_collections import ConfigDict
 
@@ -12,9 +13,11 @@ from interp_jax.config import flatten
 from interp_jax.data.readers import READERS
 from interp_jax.data.sequences import Sequences
 from interp_jax.data.splits import SPLITS
+from interp_jax.data.triplets import labelled_triplets
 from interp_jax.errors import InputError
 from interp_jax.interpolate import INTERPOLATORS
 from interp_jax.models.cnn_vae import CnnVae
+from interp_jax.objectives import iat
 from interp_jax.objectives.elbo import elbo
 from interp_jax.objectives.objective import Objective
 
@@ -28,11 +31,16 @@ def _cnn_vae(settings: ConfigDict, summary: dict[str, Any]) -> nn.Module:
 # `model.name` -> a function of the `model` settings and the data's summary.
 MODELS = {"vae": _cnn_vae}
 
+# Training draws from all triplets of the labelled items, or from this many if there are more.
+_TRIPLET_POOL = 10**6
+
 _CHOICES: dict[str, Collection[str]] = {
     "data.kind": READERS,
     "model.name": MODELS,
     "model.dtype": ("float32", "bfloat16"),
     "train.split": ("train", "all"),
+    "iat.loss": ("none", *iat.LOSSES),
+    "iat.interpolator": INTERPOLATORS,
     "eval.split": (*SPLITS, "all"),
     "eval.interpolators": INTERPOLATORS,
 }
@@ -50,6 +58,9 @@ _RANGES = {
     "train.kl_weight": (0, math.inf),
     "train.checkpoint_every": (1, math.inf),
     "train.log_every": (1, math.inf),
+    "iat.weight": (0, math.inf),
+    "iat.batch_size": (1, 65_536),
+    "iat.labels": (0, 10**9),
     "eval.triplets": (1, 10**6),
 }
 
@@ -73,7 +84,16 @@ def build_model(config: ConfigDict, summary: dict[str, Any]) -> nn.Module:
 
 def build_objective(config: ConfigDict, model: nn.Module) -> Objective:
     train = config.train
-    return elbo(model, train.batch_size, train.kl_weight, optax.adam(train.learning_rate))
+    settings = (model, train.batch_size, train.kl_weight, optax.adam(train.learning_rate))
+    if config.iat.loss == "none":
+        return elbo(*settings)
+    return iat.interpolation_aware(*settings, supervision(config))
+
+
+def supervision(config: ConfigDict) -> iat.Supervision:
+    settings = config.iat
+    interpolator = INTERPOLATORS[settings.interpolator]
+    return iat.Supervision(settings.loss, interpolator, settings.weight, settings.batch_size)
 
 
 def training_data(config: ConfigDict, data: Sequences) -> dict[str, Any]:
@@ -81,4 +101,8 @@ def training_data(config: ConfigDict, data: Sequences) -> dict[str, Any]:
     items = data.indices(config.train.split)
     if not len(items):
         raise InputError("the train split is empty")
-    return {"items": data.x[items]}
+    if config.iat.loss == "none":
+        return {"items": data.x[items]}
+    pool = labelled_triplets(data, items, config.iat.labels, _TRIPLET_POOL, config.seed)
+    triplets = np.searchsorted(items, pool.items).astype(np.int32)
+    return {"items": data.x[items], "triplets": triplets, "lam": pool.lam}

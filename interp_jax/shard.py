@@ -4,6 +4,7 @@ Everything that depends on the batch (noise, BatchNorm, the loss) goes through a
 gives the same numbers on any number of devices, whether or not they divide the batch.
 """
 
+import itertools
 from typing import NamedTuple
 
 import jax
@@ -14,23 +15,20 @@ DEVICE_AXIS = "devices"
 
 
 class Shard(NamedTuple):
-    """Rows `positions` of a batch of `size` examples. Positions from `size` on are padding."""
+    """Rows `positions` of a batch of `size` examples, and padding, which is not `real`."""
 
     positions: Int[Array, " rows"]
+    real: Bool[Array, " rows"]
     size: int
-    devices: int = 1
+    devices: int
 
     @property
     def padded(self) -> bool:
-        return self.size % self.devices != 0
-
-    @property
-    def real(self) -> Bool[Array, " rows"]:
-        return self.positions < self.size
+        return len(self.real) * self.devices != self.size
 
     def take(self, batch: Shaped[Array, "size *item"]) -> Shaped[Array, "rows *item"]:
         """This device's rows of the whole batch. Padding repeats the last example."""
-        return batch[jnp.minimum(self.positions, self.size - 1)]
+        return batch[self.positions]
 
     def normal(self, key: PRNGKeyArray, shape: tuple[int, ...]) -> Float[Array, "rows ..."]:
         """Standard normal noise that depends on an example's place in the whole batch alone."""
@@ -50,11 +48,20 @@ class Shard(NamedTuple):
 
 def whole_batch(size: int) -> Shard:
     """The shard of a device that works alone."""
-    return Shard(jnp.arange(size), size)
+    return Shard(jnp.arange(size), jnp.ones(size, bool), size, 1)
 
 
 def local_shard(size: int) -> Shard:
     """Inside `pmap` over `DEVICE_AXIS`: this device's share of a batch of `size` examples."""
     devices = jax.lax.axis_size(DEVICE_AXIS)
     rows = -(-size // devices)
-    return Shard(jax.lax.axis_index(DEVICE_AXIS) * rows + jnp.arange(rows), size, devices)
+    positions = jax.lax.axis_index(DEVICE_AXIS) * rows + jnp.arange(rows)
+    return Shard(jnp.minimum(positions, size - 1), positions < size, size, devices)
+
+
+def joined(*shards: Shard) -> Shard:
+    """The shard of several batches laid end to end."""
+    starts = [0, *itertools.accumulate(shard.size for shard in shards)]
+    positions = [start + shard.positions for start, shard in zip(starts[:-1], shards, strict=True)]
+    real = [shard.real for shard in shards]
+    return Shard(jnp.concatenate(positions), jnp.concatenate(real), starts[-1], shards[0].devices)

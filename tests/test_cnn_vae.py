@@ -14,7 +14,7 @@ from interp_jax.distributions.gaussian import Gaussian
 from interp_jax.models import convolution
 from interp_jax.models.cnn_vae import CnnVae
 from interp_jax.models.layers import NormActivation
-from interp_jax.objectives.elbo import elbo_parts
+from interp_jax.objectives.elbo import batch_elbo
 from interp_jax.shard import whole_batch
 
 
@@ -82,7 +82,7 @@ def test_the_accelerator_path_gives_the_same_loss_gradients_and_statistics(monke
     def loss(params):
         arguments = (x, normal(5, 4), whole_batch(5), 0.01)
         parts, statistics = model.apply(
-            {**variables, "params": params}, *arguments, method=elbo_parts, mutable="batch_stats"
+            {**variables, "params": params}, *arguments, method=batch_elbo, mutable="batch_stats"
         )
         return parts["loss"], statistics
 

@@ -55,7 +55,32 @@ def sample_triplets(data: Sequences, split: str, count: int, seed: int) -> Tripl
             )
     if not tracks:
         raise InputError(f"the {split} split is empty, so it has no triplets")
+    return _draw(tracks, count, np.random.default_rng(seed))
+
+
+def labelled_triplets(
+    data: Sequences, items: Int[np.ndarray, " items"], labels: int, count: int, seed: int
+) -> Triplets:
+    """Training triplets, when only `labels` of `items` have a t (all of them, if 0).
+
+    Objects first get three labels each, the fewest that are of use, and then one each in turn. A
+    larger budget keeps the labels of a smaller one. Objects left with no triplet are passed over.
+    """
+    if labels > len(items):
+        raise InputError(f"iat.labels is {labels}, but there are {len(items)} training items")
     rng = np.random.default_rng(seed)
+    objects = [items[rng.permutation(views)] for _, views in members_by_group(data.group[items])]
+    turn = np.concatenate([np.maximum(np.arange(len(views)), 2) for views in objects])
+    place = np.repeat(rng.permutation(len(objects)), [len(views) for views in objects])
+    known = np.concatenate(objects)[np.lexsort((place, turn))][: labels or None]
+    tracks = [_Track.of(data, known[views]) for _, views in members_by_group(data.group[known])]
+    tracks = [track for track in tracks if track.total]
+    if not tracks:
+        raise InputError(f"no triplet can be made from {len(known)} labelled training items")
+    return _draw(tracks, count, rng)
+
+
+def _draw(tracks: list["_Track"], count: int, rng: np.random.Generator) -> Triplets:
     shares = _even_shares(np.array([min(track.total, count) for track in tracks]), count, rng)
     drawn = [track.draw(share, rng) for track, share in zip(tracks, shares, strict=True)]
     return Triplets(*map(np.concatenate, zip(*drawn, strict=True)))

@@ -1,6 +1,5 @@
 """A run's report: one HTML page that needs no other file."""
 
-from collections.abc import Mapping
 from typing import Any
 
 import jinja2
@@ -8,7 +7,7 @@ import numpy as np
 
 from interp_jax.config import flatten
 from interp_jax.data.sequences import Sequences, describe
-from interp_jax.evaluation.codes import Interpolator, encode_items
+from interp_jax.evaluation.codes import encode_items
 from interp_jax.evaluation.images import ImageJudge, image_batch_size
 from interp_jax.evaluation.results import Results
 from interp_jax.report import charts, pictures
@@ -23,9 +22,7 @@ def render(template: str, **values: Any) -> str:
     return environment.get_template(template).render(**values).lstrip()
 
 
-def run_report(
-    run: Run, data: Sequences, results: Results, interpolators: Mapping[str, Interpolator]
-) -> str:
+def run_report(run: Run, data: Sequences, results: Results) -> str:
     summary = results.to_dict()
     curves = (charts.loss_curves(run.history), "Each point is the mean since the one before.")
     return render(
@@ -40,13 +37,11 @@ def run_report(
         by_span=charts.by_span(summary),
         figures={"Training": curves},
         settings=flatten(run.config),
-        **_image_paths(run, data, results, interpolators),
+        **_image_paths(run, data, results),
     )
 
 
-def _image_paths(
-    run: Run, data: Sequences, results: Results, interpolators: Mapping[str, Interpolator]
-) -> dict[str, Any]:
+def _image_paths(run: Run, data: Sequences, results: Results) -> dict[str, Any]:
     paths = pictures.example_paths(data, results.triplets)
     judge = ImageJudge(data.x, image_batch_size(data.x))
     ends = np.array([path.items[[0, -1]] for path in paths])
@@ -55,7 +50,7 @@ def _image_paths(
     for path in paths:
         times = pictures.strip_times(path)
         triplets = path.triplets(np.r_[times, pictures.animation_times(path)])
-        rows = pictures.frames(judge, codes, interpolators, triplets)
+        rows = pictures.frames(judge, codes, run.interpolators, triplets)
         strips.append(
             {
                 "name": path.name,
