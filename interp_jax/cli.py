@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import platform
 import sys
 from collections.abc import Iterator, Sequence
 
@@ -26,9 +27,13 @@ def config_overrides(arguments: Sequence[str]) -> dict[str, str]:
 
 def cache_compilations() -> None:
     """Call before JAX is imported. A repeated or resumed run then compiles nothing."""
-    cache = platformdirs.user_cache_path("interp_jax") / "xla"
+    # CPU code is specific to its machine, and the nodes of a cluster share one home folder.
+    cache = platformdirs.user_cache_path("interp_jax") / "xla" / platform.node()
     os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(cache))
+    os.environ.setdefault("JAX_COMPILATION_CACHE_MAX_SIZE", str(2**30))
     os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0.05")
+    # jaxlib 0.10 logs a page of false alarms for each cached program. Real faults still raise.
+    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 
 
 @contextlib.contextmanager

@@ -16,6 +16,7 @@ from interp_jax.data.readers import read_data
 from interp_jax.data.sequences import Sequences, describe
 from interp_jax.data.triplets import sample_triplets
 from interp_jax.errors import InputError
+from interp_jax.evaluation.judges import judge_for
 from interp_jax.evaluation.protocol import evaluate
 from interp_jax.evaluation.results import Results
 from interp_jax.report.html import run_report
@@ -44,6 +45,7 @@ def train_and_evaluate(
     data = read_data(config.data, config.seed)
     # Drawn now, so that data with too few views is refused before any training.
     sample_triplets(data, config.eval.split, config.eval.triplets, config.seed)
+    judge_for(data, config.eval.triplets, config.seed)
     experiment = Experiment(config, data.summary(), data.fingerprint)
     objective = recipe.build_objective(config, recipe.build_model(config, experiment.data))
     visible = recipe.training_data(config, data)

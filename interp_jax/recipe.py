@@ -15,27 +15,42 @@ from interp_jax.data.sequences import Sequences
 from interp_jax.data.splits import SPLITS
 from interp_jax.data.triplets import labelled_triplets
 from interp_jax.errors import InputError
+from interp_jax.graphs import MAX_NODES
 from interp_jax.interpolate import INTERPOLATORS
 from interp_jax.models.cnn_vae import CnnVae
+from interp_jax.models.graph_vae import GraphVae
 from interp_jax.objectives import iat
 from interp_jax.objectives.elbo import elbo
 from interp_jax.objectives.objective import Objective
 
 
 def _cnn_vae(settings: ConfigDict, summary: dict[str, Any]) -> nn.Module:
+    if "nodes" in summary:
+        raise InputError("this model takes images; for graphs set model.name=gvae")
     height, width, channels = summary["shape"]
     shape = (height, width, channels)
     return CnnVae(shape, settings.latent_dim, settings.rank, settings.widths, settings.dtype)
 
 
+def _graph_vae(settings: ConfigDict, summary: dict[str, Any]) -> nn.Module:
+    if "nodes" not in summary:
+        raise InputError("model.name=gvae takes graphs, but the data is images")
+    if settings.latent_dim % 2:
+        raise InputError("model.latent_dim must be even: the graph decoder splits it in halves")
+    sizes = (settings.latent_dim, settings.rank, settings.hidden_dim)
+    return GraphVae(summary["nodes"], *sizes, settings.dtype)
+
+
 # `model.name` -> a function of the `model` settings and the data's summary.
-MODELS = {"vae": _cnn_vae}
+MODELS = {"vae": _cnn_vae, "gvae": _graph_vae}
 
 # Training draws from all triplets of the labelled items, or from this many if there are more.
 _TRIPLET_POOL = 10**6
 
 _CHOICES: dict[str, Collection[str]] = {
     "data.kind": READERS,
+    "data.cut": ("active", "core"),
+    "data.span": ("graph", "file"),
     "model.name": MODELS,
     "model.dtype": ("float32", "bfloat16"),
     "train.split": ("train", "all"),
@@ -49,6 +64,10 @@ _RANGES = {
     "seed": (0, 2**31 - 1),
     "data.image_size": (1, 1024),
     "data.fractions": (0.0, 1),
+    "data.snapshots": (3, 10_000),
+    "data.window": (0, math.inf),
+    "data.max_nodes": (2, MAX_NODES),
+    "model.hidden_dim": (1, 65_536),
     "model.latent_dim": (1, 65_536),
     "model.rank": (0, 65_536),
     "model.widths": (1, 8192),
@@ -84,7 +103,9 @@ def build_model(config: ConfigDict, summary: dict[str, Any]) -> nn.Module:
 
 def build_objective(config: ConfigDict, model: nn.Module) -> Objective:
     train = config.train
-    settings = (model, train.batch_size, train.kl_weight, optax.adam(train.learning_rate))
+    # A graph's error is a mean over N^2 pairs, so a weight of 1 gives its (class-weighted) ELBO.
+    kl_weight = train.kl_weight / (model.nodes**2 if isinstance(model, GraphVae) else 1)
+    settings = (model, train.batch_size, kl_weight, optax.adam(train.learning_rate))
     if config.iat.loss == "none":
         return elbo(*settings)
     return iat.interpolation_aware(*settings, supervision(config))

@@ -60,7 +60,9 @@ def load(workdir: str | PathLike[str]) -> Run:
     config = experiment.config
     model = recipe.build_model(config, experiment.data)
     encode, decode = (jax.tree_util.Partial(f, variables) for f in _codec(model))
-    interpolators = {name: INTERPOLATORS[name] for name in config.eval.interpolators or INTERPOLATORS}
+    interpolators = {
+        name: INTERPOLATORS[name] for name in config.eval.interpolators or INTERPOLATORS
+    }
     if "mlp" in variables["params"]:
         mlp = _learned_interpolator(model, recipe.supervision(config))
         interpolators["mlp"] = jax.tree_util.Partial(mlp, variables["params"])

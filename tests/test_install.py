@@ -32,7 +32,12 @@ def test_an_installed_copy_runs_the_main_job(source, tmp_path):
     where = "import interp_jax.config as c; assert c.shipped_configs().parents[1].name == 'site'"
     check(sys.executable, "-c", where, cwd=site)
 
-    flags = ["--config.train.steps=2", "--config.model.widths=4,8", "--config.eval.triplets=40"]
-    check(sys.executable, "-m", "interp_jax.main", "--config=configs/quickstart.py", *flags, cwd=site)
+    flags = [
+        "--config=configs/quickstart.py",
+        "--config.train.steps=2",
+        "--config.model.widths=4,8",
+        "--config.eval.triplets=40",
+    ]
+    check(sys.executable, "-m", "interp_jax.main", *flags, cwd=site)
     (results,) = site.glob("runs/quickstart-*/results.json")
     assert json.loads(results.read_text())["data"]["items"] == 1200

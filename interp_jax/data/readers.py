@@ -4,6 +4,8 @@ from pathlib import Path
 
 from ml_collections import ConfigDict
 
+from interp_jax.data.citation import download, read_citation
+from interp_jax.data.edge_list import read_edge_list
 from interp_jax.data.named_images import read_named_images
 from interp_jax.data.npz import BUNDLED_CHAIRS, read_npz
 from interp_jax.data.sequences import Sequences
@@ -32,8 +34,16 @@ def _chairs(settings: ConfigDict) -> dict:
     return _images(settings) if settings.path else read_npz(BUNDLED_CHAIRS, settings.image_size)
 
 
+def _edge_list(settings: ConfigDict) -> dict:
+    return read_edge_list(existing(settings.path), settings)
+
+
+def _citation(settings: ConfigDict) -> dict:
+    return read_citation(existing(settings.path) if settings.path else download(), settings)
+
+
 # `data.kind` -> a function from the settings to the arguments of `Sequences`.
-READERS = {"images": _images, "chairs": _chairs}
+READERS = {"images": _images, "chairs": _chairs, "edges": _edge_list, "citation": _citation}
 
 
 def read_data(settings: ConfigDict, seed: int) -> Sequences:

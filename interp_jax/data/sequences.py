@@ -10,6 +10,7 @@ from jaxtyping import Float, Int, Shaped
 
 from interp_jax.data.splits import SPLITS, draw_split
 from interp_jax.errors import InputError
+from interp_jax.graphs import Snapshots
 from interp_jax.pixels import checked_images
 
 
@@ -19,7 +20,7 @@ class Sequences:
 
     Args:
         x: images, (items, height, width, channels) or (items, height, width), as uint8 or as floats
-            in [0, 1].
+            in [0, 1]; or `graphs.Snapshots`.
         t: each item's attribute, such as an angle or a time.
         group: each item's object, as a name or a number. Without it there is one object.
         split: each item's split, "train", "validation" or "test". Without it, every object's views
@@ -50,7 +51,7 @@ class Sequences:
         fractions: tuple[float, ...] = (0.5, 0.25, 0.25),
         seed: int = 0,
     ) -> None:
-        x = checked_images(x, "x")
+        x = x if isinstance(x, Snapshots) else checked_images(x, "x")
         t = _checked_t(_column(t, "t", len(x)), period)
         group = _column(["all"] * len(x) if group is None else group, "group", len(x)).astype(str)
         if split is None:
@@ -76,12 +77,14 @@ class Sequences:
 
     def summary(self) -> dict[str, Any]:
         """The `data` entry of results.json."""
+        graph = isinstance(self.x, Snapshots)
         return {
             "source": self.source,
             "stand_in": self.stand_in,
             "items": len(self),
             "groups": len(np.unique(self.group)),
             "shape": list(self.x.shape[1:]),
+            **({"nodes": self.x.nodes, "edges": len(self.x.senders)} if graph else {}),
             "t_range": [float(self.t.min()), float(self.t.max())],
             "period": self.period,
             "splits": {name: len(self.indices(name)) for name in SPLITS},
@@ -91,7 +94,9 @@ class Sequences:
     def fingerprint(self) -> str:
         """Changes whenever anything that training or scoring sees does."""
         digest = hashlib.sha256(repr((self.x.shape, float(self.period or 0))).encode())
-        for array in (self.x, self.t, self.group, self.split):
+        x = self.x
+        arrays = (x.senders, x.receivers, x.present) if isinstance(x, Snapshots) else (x,)
+        for array in (*arrays, self.t, self.group, self.split):
             digest.update(np.ascontiguousarray(array).data)
         return digest.hexdigest()
 
@@ -100,13 +105,22 @@ def describe(summary: dict[str, Any]) -> str:
     """A `Sequences.summary` in one line."""
     low, high = summary["t_range"]
     groups, period = summary["groups"], summary["period"]
+    if "nodes" in summary:
+        items = f"snapshots of {summary['nodes']:,} nodes and {summary['edges']:,} edges"
+    else:
+        shape = " x ".join(map(str, summary["shape"]))
+        items = f"images of {shape}, {groups:,} object{'s' * (groups != 1)}"
     return (
         f"{'STAND-IN DATA: ' if summary['stand_in'] else ''}{summary['source']}; "
-        f"{summary['items']:,} images of {' x '.join(map(str, summary['shape']))}, "
-        f"{groups:,} object{'s' * (groups != 1)}; t from {low:g} to {high:g}, "
+        f"{summary['items']:,} {items}; t from {short(low)} to {short(high)}, "
         f"{f'circular with period {period:g}' if period else 'not circular'}; "
         f"train/validation/test {'/'.join(map(str, summary['splits'].values()))}"
     )
+
+
+def short(t: float) -> str:
+    """Four digits, without turning a year or a Unix time into an exponent."""
+    return f"{t:.4g}" if abs(t) < 1000 else f"{t:.0f}"
 
 
 def _column(values: Any, name: str, items: int) -> np.ndarray:

@@ -16,19 +16,18 @@ Interpolator = Callable[[Any, Any, Any], Any]
 Scores = dict[str, Float[np.ndarray, " rows"]]
 
 
-def batches(count: int, most: int) -> Iterator[Int[np.ndarray, " size"]]:
+def batches(count: int, size: int) -> Iterator[Int[np.ndarray, " size"]]:
     """Covers range(count) with batches of one size, so that a jitted function compiles once.
 
     The last one repeats its last row; cut the joined results back to `count`.
     """
-    size = min(most, count)
     for start in range(0, count, size):
         yield np.minimum(np.arange(start, start + size), count - 1)
 
 
-def score_rows(score: Callable[[np.ndarray], dict[str, Any]], count: int, most: int) -> Scores:
+def score_rows(score: Callable[[np.ndarray], dict[str, Any]], count: int, size: int) -> Scores:
     """Joins the metrics that `score` gives for each batch of rows."""
-    scored = [jax.device_get(score(rows)) for rows in batches(count, most)]
+    scored = [jax.device_get(score(rows)) for rows in batches(count, size)]
     return {name: np.concatenate([batch[name] for batch in scored])[:count] for name in scored[0]}
 
 

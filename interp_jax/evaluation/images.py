@@ -9,7 +9,6 @@ from jaxtyping import Int
 
 from interp_jax.data.triplets import Triplets
 from interp_jax.errors import InputError
-from interp_jax.evaluation.codes import Scores, score_rows
 from interp_jax.evaluation.image_metrics import PSNR_CAP, image_metrics
 from interp_jax.pixels import Images, UnitImages, to_unit
 
@@ -19,17 +18,16 @@ class ImageJudge(NamedTuple):
 
     x: Images
     batch_size: int
+    primary: str = "mse"
+    uses_ends: bool = False
+    notes: str = (
+        "MSE is for pixels in [-1, 1] and SSIM for pixels in [0, 1]. "
+        f"PSNR is in dB, averaged over images and capped at {PSNR_CAP:g}."
+    )
 
     @property
-    def primary(self) -> str:
-        return "mse"
-
-    @property
-    def notes(self) -> str:
-        return (
-            "MSE is for pixels in [-1, 1] and SSIM for pixels in [0, 1]. "
-            f"PSNR is in dB, averaged over images and capped at {PSNR_CAP:g}."
-        )
+    def extra_items(self) -> Int[np.ndarray, " items"]:
+        return np.zeros(0, int)
 
     def inputs(self, items: Int[np.ndarray, " batch"]) -> UnitImages:
         return to_unit(self.x[items])
@@ -40,7 +38,7 @@ class ImageJudge(NamedTuple):
     def crossfade(self, triplets: Triplets) -> UnitImages:
         return _crossfade(self.x[triplets.items[:, 0]], self.x[triplets.items[:, 2]], triplets.lam)
 
-    def as_images(self, decoded: Any, count: int) -> Images:
+    def conform(self, decoded: Any, count: int) -> Images:
         """What `decode` returned, shaped like the data."""
         images = decoded if isinstance(decoded, jax.Array) else np.asarray(decoded)
         expected = (count, *self.x.shape[1:])
@@ -52,29 +50,20 @@ class ImageJudge(NamedTuple):
 
     def check_reconstructions(self, decoded: Any, count: int) -> None:
         """Refuses another pixel range. A linear decoder's slight overshoot is only clipped."""
-        pixels = np.asarray(to_unit(self.as_images(decoded, count)))
+        pixels = np.asarray(to_unit(self.conform(decoded, count)))
         if np.mean(np.abs(pixels - 0.5) > 0.75) > 0.01:
             raise InputError(
                 f"decode returned pixels from {pixels.min():.3g} to {pixels.max():.3g}; "
                 "images must be uint8, or floats in [0, 1]"
             )
 
-    def score(self, predict: Callable[[Triplets], Any], triplets: Triplets) -> Scores:
-        def score_batch(rows: np.ndarray) -> dict[str, Any]:
-            batch = triplets.take(rows)
-            predicted = self.as_images(predict(batch), len(rows))
-            return image_metrics(predicted, self.x[batch.items[:, 1]])
-
-        return score_rows(score_batch, len(triplets.items), self.batch_size)
+    def measure_for(self, predict: Callable[[Triplets], Any]) -> Callable[[Any, Triplets], Any]:
+        return lambda decoded, batch: image_metrics(
+            self.conform(decoded, len(batch.items)), self.x[batch.items[:, 1]]
+        )
 
 
 @jax.jit
 def _crossfade(first: Images, last: Images, lam: Any) -> UnitImages:
     lam = lam.reshape(-1, 1, 1, 1)
     return (1 - lam) * to_unit(first) + lam * to_unit(last)
-
-
-def image_batch_size(x: Images) -> int:
-    """About 160,000 pixels a batch on CPUs, which stays in cache, and more on accelerators."""
-    pixels = 160_000 if jax.default_backend() == "cpu" else 4_000_000
-    return int(np.clip(pixels // (x.shape[1] * x.shape[2]), 4, 500))

@@ -17,6 +17,11 @@ METRICS = {
     "mse": Metric("MSE", False, 4),
     "ssim": Metric("SSIM", True, 3),
     "psnr": Metric("PSNR", True, 2),
+    "eiou": Metric("eIoU", True, 3),
+    "changed_accuracy": Metric("changed", True, 3),
+    "average_precision": Metric("AP", True, 3),
+    "bce": Metric("BCE", False, 4),
+    "weighted_bce": Metric("weighted BCE", False, 3),
     "latent_mse": Metric("latent MSE", False, 4),
     "latent_cosine_distance": Metric("latent 1-cos", False, 3),
 }

@@ -10,8 +10,8 @@ from interp_jax.data.sequences import Sequences
 from interp_jax.data.triplets import Triplets, sample_triplets
 from interp_jax.errors import InputError
 from interp_jax.evaluation.codes import Codes, Interpolator, Scores, encode_items, score_rows
-from interp_jax.evaluation.images import ImageJudge, image_batch_size
 from interp_jax.evaluation.intervals import Units, estimate
+from interp_jax.evaluation.judges import Judge, judge_for
 from interp_jax.evaluation.metrics import METRICS, latent_metrics
 from interp_jax.evaluation.results import BASELINES, RECONSTRUCTION, Results
 from interp_jax.interpolate import INTERPOLATORS
@@ -34,9 +34,10 @@ def evaluate(
 
     Args:
         encode: from a batch of images (NumPy float32 in [0, 1], channels last) to one array of
-            codes. A code may have any shape; it is interpolated as one vector.
-        decode: from a batch of codes to images, as uint8 or as floats in [0, 1]. It gets JAX arrays
-            if `encode` returns them, and NumPy arrays otherwise.
+            codes. A code may have any shape; it is interpolated as one vector. For graphs it is
+            passed `graphs.Snapshots`.
+        decode: from a batch of codes to images, as uint8 or as floats in [0, 1], or for graphs to
+            `graphs.Factors`. It gets JAX arrays if `encode` returns them, else NumPy arrays.
         data: the items.
         interpolators: name -> `f(z1, z2, lam)` on codes (batch, D) and lam (batch,). By default
             `interpolate.INTERPOLATORS`.
@@ -53,17 +54,20 @@ def evaluate(
     if triplets < 1 or (batch_size is not None and batch_size < 1):
         raise InputError("triplets and batch_size must be at least 1")
     drawn = sample_triplets(data, split, triplets, seed)
-    judge = ImageJudge(data.x, batch_size or image_batch_size(data.x))
-    codes = encode_items(encode, decode, judge.inputs, drawn.items, judge.batch_size)
+    judge = judge_for(data, triplets, seed, batch_size)
+    codes = encode_items(
+        encode, decode, judge.inputs, np.append(drawn.items, judge.extra_items), judge.batch_size
+    )
     probe = codes.items[np.linspace(0, len(codes.items) - 1, judge.batch_size).astype(int)]
     judge.check_reconstructions(codes.decode(codes.of(probe)), len(probe))
-    floor = _score_middles(judge, lambda t: codes.decode(codes.of(t.items[:, 1])), drawn)
 
     scores = {}
     for name in tqdm(interpolators, "evaluating", unit="method", disable=not progress):
         scores[name] = _score_interpolator(judge, codes, interpolators[name], drawn)
     for name in BASELINES:
-        scores[name] = judge.score(getattr(judge, name), drawn)
+        scores[name] = _score(judge, getattr(judge, name), drawn)
+    score_floor = _score if judge.uses_ends else _score_middles
+    floor = score_floor(judge, lambda batch: codes.decode(codes.of(batch.items[:, 1])), drawn)
     scores[RECONSTRUCTION] = floor
     for name, row in scores.items():
         if not all(np.isfinite(values).all() for values in row.values()):
@@ -75,36 +79,46 @@ def evaluate(
     return Results(data.summary(), protocol, drawn, units, scores, latent)
 
 
+def _score(judge: Judge, predict: Callable[[Triplets], Any], triplets: Triplets) -> Scores:
+    measure = judge.measure_for(predict)
+
+    def score_batch(rows: np.ndarray) -> dict[str, Any]:
+        batch = triplets.take(rows)
+        return measure(predict(batch), batch)
+
+    return score_rows(score_batch, len(triplets.items), judge.batch_size)
+
+
 def _score_interpolator(
-    judge: ImageJudge, codes: Codes, interpolator: Interpolator, triplets: Triplets
+    judge: Judge, codes: Codes, interpolator: Interpolator, triplets: Triplets
 ) -> Scores:
     def between(batch: Triplets) -> Any:
         return codes.between(interpolator, batch.items[:, ::2], batch.lam)
 
-    def in_latent_space(rows: np.ndarray) -> dict[str, Any]:
+    measure = judge.measure_for(lambda batch: codes.decode(between(batch)))
+
+    def score_batch(rows: np.ndarray) -> dict[str, Any]:
         batch = triplets.take(rows)
-        return latent_metrics(between(batch), codes.of(batch.items[:, 1]))
+        z = between(batch)
+        return measure(codes.decode(z), batch) | latent_metrics(z, codes.of(batch.items[:, 1]))
 
-    return {
-        **judge.score(lambda batch: codes.decode(between(batch)), triplets),
-        **score_rows(in_latent_space, len(triplets.items), judge.batch_size),
-    }
+    return score_rows(score_batch, len(triplets.items), judge.batch_size)
 
 
-def _score_middles(
-    judge: ImageJudge, predict: Callable[[Triplets], Any], triplets: Triplets
-) -> Scores:
+def _score_middles(judge: Judge, predict: Callable[[Triplets], Any], triplets: Triplets) -> Scores:
     """Scores a prediction that depends on the middle item alone, once an item."""
     _, first, inverse = np.unique(triplets.items[:, 1], return_index=True, return_inverse=True)
-    scores = judge.score(predict, triplets.take(first))
+    scores = _score(judge, predict, triplets.take(first))
     return {name: values[inverse] for name, values in scores.items()}
 
 
 def _latent_use(
-    judge: ImageJudge, codes: Codes, triplets: Triplets, units: Units, floor: Scores
+    judge: Judge, codes: Codes, triplets: Triplets, units: Units, floor: Scores
 ) -> dict[str, Any]:
     """Whether the decoder makes use of the codes: what is lost when all become their mean."""
-    centre = codes.table.mean(0, dtype=np.float32).astype(codes.table.dtype)
+    mean = codes.table.mean(0, dtype=np.float32)
+    variance = sum(np.square(code - mean) for code in codes.table) / len(codes.table)
+    centre = mean.astype(codes.table.dtype)
     blind = _score_middles(
         judge, lambda batch: codes.decode(np.tile(centre, (len(batch.items), 1))), triplets
     )
@@ -112,7 +126,7 @@ def _latent_use(
     errors = (1 - own, 1 - shared) if METRICS[judge.primary].higher_is_better else (own, shared)
     return {
         "size": codes.table.shape[1],
-        "active_units": int((codes.table.var(0, dtype=np.float32) > ACTIVE_VARIANCE).sum()),
+        "active_units": int(np.sum(variance > ACTIVE_VARIANCE)),
         "own_code": own,
         "mean_code": shared,
         # Counting active units is not enough: a wide latent can spread its signal thinly.

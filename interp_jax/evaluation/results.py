@@ -76,6 +76,11 @@ class Results:
             "against_baselines": self._from(champion, *BASELINES, metric=primary),
             "by_span": self._by_span(primary),
             "latent": self.latent,
+            "thresholds": {
+                name: float(row["threshold"][0])
+                for name, row in self.scores.items()
+                if "threshold" in row
+            },
         }
 
     def _from(self, best: str, *others: str, metric: str) -> dict[str, Any]:

@@ -20,7 +20,7 @@ def elbo_parts(
 ) -> Parts:
     """The error is a mean over an item's values, and the KL a sum over its latent.
 
-    Neither grows with the resolution, so one `kl_weight` strikes the same balance at any image size.
+    Neither grows with the resolution, so one `kl_weight` strikes one balance at any image size.
     """
     error, kl = shard.mean(errors), shard.mean(posterior.kl_to_prior())
     variance = shard.mean(posterior.mean**2) - shard.mean(posterior.mean) ** 2

@@ -8,6 +8,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from interp_jax.data.sequences import Sequences
 from interp_jax.report.table import heading
 
 _NOT_METHODS: dict[str, dict[str, Any]] = {
@@ -42,6 +43,20 @@ def by_span(results: dict[str, Any]) -> str:
         means = [entry["methods"][name][metric]["mean"] for entry in bins]
         axes.plot(centres, means, marker=".", label=plain(name), **_NOT_METHODS.get(name, {}))
     axes.set(xlabel="span t3 - t1", ylabel=heading(metric))
+    tidy(axes)
+    figure.legend(loc="outside right upper", frameon=False)
+    return figure_uri(figure)
+
+
+def edge_counts(data: Sequences, t: np.ndarray, predicted: dict[str, np.ndarray]) -> str:
+    figure = Figure((8, 3.4), layout="constrained")
+    axes = figure.subplots()
+    order = np.argsort(data.t)
+    axes.plot(data.t[order], data.x.scored.sum(1)[order], color="0.75", linewidth=4, label="truth")
+    for name, counts in predicted.items():
+        if name != "truth":
+            axes.plot(t, counts, label=plain(name), **_NOT_METHODS.get(name, {}))
+    axes.set(xlabel="t", ylabel="edges")
     tidy(axes)
     figure.legend(loc="outside right upper", frameon=False)
     return figure_uri(figure)

@@ -1,8 +1,9 @@
 """Decoded paths beside the true frames: the strips of the paper's Figure 1, and an animation."""
 
 import base64
+import functools
 import io
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,11 +12,13 @@ from PIL import Image
 
 from interp_jax.data.sequences import Sequences
 from interp_jax.data.triplets import Triplets
-from interp_jax.evaluation.codes import Codes, Interpolator
-from interp_jax.evaluation.images import ImageJudge
+from interp_jax.evaluation.codes import Codes, Interpolator, Scores, score_rows
+from interp_jax.evaluation.graph_metrics import BINS, edge_maps
+from interp_jax.evaluation.graphs import GraphJudge
+from interp_jax.evaluation.judges import Judge
 from interp_jax.pixels import ByteImages, to_bytes
 
-_OBJECTS, _COLUMNS, _FRAMES = 3, 9, 24
+_OBJECTS, _COLUMNS, _FRAMES, _SIDE = 3, 9, 24, 128
 
 
 class Path(NamedTuple):
@@ -52,23 +55,45 @@ def example_paths(data: Sequences, triplets: Triplets) -> list[Path]:
 
 
 def frames(
-    judge: ImageJudge, codes: Codes, interpolators: Mapping[str, Interpolator], triplets: Triplets
-) -> dict[str, ByteImages]:
-    """The truth, each method's prediction and the cross-fade, for every triplet."""
-    count = len(triplets.items)
-    rows = {"truth": judge.x[triplets.items[:, 1]]}
-    for name, interpolator in interpolators.items():
-        decoded = []
-        # In the evaluation's batch size, for which everything is already compiled.
-        for chosen in np.resize(
-            np.arange(count), (-(-count // judge.batch_size), judge.batch_size)
-        ):
-            batch = triplets.take(chosen)
-            z = codes.between(interpolator, batch.items[:, ::2], batch.lam)
-            decoded.append(judge.as_images(codes.decode(z), len(chosen)))
-        rows[name] = np.concatenate(decoded)[:count]
-    rows["crossfade"] = judge.crossfade(triplets)
-    return {name: to_bytes(images) for name, images in rows.items()}
+    judge: Judge,
+    codes: Codes,
+    interpolators: Mapping[str, Interpolator],
+    triplets: Triplets,
+    scores: Mapping[str, Scores],
+) -> dict[str, np.ndarray]:
+    """The truth, each method's prediction and the cross-fade, for every triplet.
+
+    Images come as they are. Graphs come as counts of edges on a grid, at their row's threshold.
+    """
+
+    def decoded(interpolator: Interpolator, batch: Triplets) -> Any:
+        return codes.decode(codes.between(interpolator, batch.items[:, ::2], batch.lam))
+
+    predictors: dict[str, Callable[[Triplets], Any]] = {
+        "truth": lambda batch: judge.nearest(batch._replace(items=batch.items[:, [1, 1, 1]])),
+        **{name: functools.partial(decoded, f) for name, f in interpolators.items()},
+        "crossfade": judge.crossfade,
+    }
+
+    def draw(rows: np.ndarray) -> dict[str, Any]:
+        drawn: dict[str, Any] = {}
+        for name, predict in predictors.items():
+            drawn[name] = judge.conform(predict(triplets.take(rows)), len(rows))
+            if isinstance(judge, GraphJudge):
+                threshold = int(scores[name]["threshold_bin"][0]) if name in scores else BINS // 2
+                drawn[name] = edge_maps(drawn[name], judge.x, threshold, min(_SIDE, judge.x.nodes))
+        return drawn
+
+    drawn = score_rows(draw, len(triplets.items), judge.batch_size)
+    return {name: drawn[name] for name in predictors}
+
+
+def shaded(counts: Int[np.ndarray, "frames side side"], nodes: int) -> ByteImages:
+    """Darker where a cell holds more edges, with a frame around each matrix."""
+    density = np.minimum(counts / (nodes / counts.shape[-1]) ** 2, 1)
+    return np.pad(
+        to_bytes(1 - density[..., None] ** 0.4), [(0,), (1,), (1,), (0,)], constant_values=200
+    )
 
 
 def strip_times(path: Path) -> Float[np.ndarray, " columns"]:

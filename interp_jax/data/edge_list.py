@@ -1,0 +1,53 @@
+"""A table with a row for each edge: source, target and time."""
+
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from ml_collections import ConfigDict
+
+from interp_jax.data.tables import bad_cell, column, find_column, read_table
+from interp_jax.data.temporal_edges import Events, cut, to_sequences
+from interp_jax.data.times import parse_times
+from interp_jax.errors import InputError
+
+_USUAL_NAMES = (
+    ("source", "src", "from", "sender", "u", "from_node_id", "source_id", "citing"),
+    ("target", "dst", "to", "receiver", "v", "to_node_id", "target_id", "cited", "destination"),
+    ("time", "timestamp", "date", "datetime", "t", "ts", "unix_time", "unixts", "year", "day"),
+)
+_ADVICE = "set data.columns to the names or numbers (from 1) of the source, target and time"
+
+
+def read_edge_list(path: Path, settings: ConfigDict) -> dict[str, Any]:
+    """The arguments of `Sequences`."""
+    if len(settings.columns) not in (0, 3):
+        raise InputError(f"{_ADVICE}, not {settings.columns}")
+    names = [name for group in (*_USUAL_NAMES, settings.columns) for name in group]
+    table = read_table(path, list(map(str, names)), min_columns=3)
+    senders, receivers, stamps = _columns(table, settings.columns)
+    for ends in (senders, receivers):
+        if (empty := ends.eq("")).any():
+            raise bad_cell(ends, empty, "is an edge with a missing end")
+    times, dates = parse_times(stamps)
+    events, note = cut(Events.of(senders, receivers, times), settings.max_nodes, settings.cut)
+    return to_sequences(events, settings.snapshots, settings.window, dates, path.name + note)
+
+
+def _columns(table: pd.DataFrame, chosen: tuple[str | int, ...]) -> list[pd.Series]:
+    path, width = table.attrs["path"], table.shape[1]
+    if any(isinstance(name, int) and not 1 <= name <= width for name in chosen):
+        raise InputError(f"data.columns is {chosen}, but {path} has columns 1 to {width}")
+    if chosen:
+        return [table.iloc[:, c - 1] if isinstance(c, int) else column(table, [c]) for c in chosen]
+    source, target, time = (find_column(table, names) for names in _USUAL_NAMES)
+    if source is not None and target is not None and time is not None:
+        return [source, target, time]
+    # Columns that are empty all the way down come from trailing separators.
+    columns = [cells for _, cells in table.items() if cells.ne("").any()]
+    if len(columns) == 3 and all(isinstance(cells.name, int) for cells in columns):
+        return columns
+    if len(columns) == 3 and time is not None and source is None and target is None:
+        return [*(cells for cells in columns if cells.name != time.name), time]
+    first_row = ", ".join(map(str, table.iloc[0] if table.columns[0] == 0 else table.columns))
+    raise InputError(f"cannot tell which columns of {path} to use ({first_row}); {_ADVICE}")

@@ -1,0 +1,138 @@
+"""The paper's VAE for directed graphs (eq. 6 to 8). Every node has a latent of its own."""
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Bool, Float
+
+from interp_jax.distributions.gaussian import Gaussian
+from interp_jax.graphs import (
+    Block,
+    Factors,
+    Snapshots,
+    balancing_weights,
+    cross_entropies,
+    sum_over_blocks,
+)
+from interp_jax.models.graph_layers import degrees, map_nodes, propagate
+from interp_jax.models.layers import dense, kernel_init
+from interp_jax.shard import Shard
+
+Codes = Float[Array, "batch nodes d"]
+
+
+class Encoder(nn.Module):
+    """A two-layer GCN with two heads, and a two-layer MLP on the mean's."""
+
+    hidden_dim: int
+    latent_dim: int
+    rank: int
+    dtype: str
+
+    @nn.compact
+    def __call__(self, graphs: Snapshots) -> Gaussian:
+        hidden, latent = self.hidden_dim, self.latent_dim
+
+        def matrix(
+            name: str, *shape: int, init: nn.initializers.Initializer = kernel_init
+        ) -> Array:
+            return self.param(name, init, shape).astype(self.dtype)
+
+        def bias(name: str, width: int) -> Array:
+            return self.param(name, nn.initializers.zeros, (1, width)).astype(self.dtype)
+
+        glorot = nn.initializers.glorot_uniform()
+        # One-hot features times a matrix are that matrix's rows.
+        table = matrix("table", graphs.nodes, hidden, init=glorot)
+        to_log_deviation = matrix("log_deviation", hidden, latent, init=glorot)
+        # Nothing bends between the GCN's last matrix and the MLP's first, so they act as one.
+        to_hidden = matrix("embed", hidden, latent, init=glorot) @ matrix("hidden", latent, latent)
+        # Codes start out small; at a deviation of 1, noise would drown them for thousands of steps.
+        deviation_bias = bias("deviation_bias", latent) - 4
+        hidden_bias = bias("hidden_bias", latent)
+        to_mean = matrix("mean", latent, self.rank or latent)
+        mean_bias = bias("mean_bias", self.rank or latent)
+        widen = matrix("widen", self.rank, latent) if self.rank else None
+
+        def heads(rows: Float[Array, "rows hidden"]) -> tuple[Array, Array]:
+            mean = nn.relu(rows @ to_hidden + hidden_bias) @ to_mean + mean_bias
+            return mean if widen is None else mean @ widen, rows @ to_log_deviation + deviation_bias
+
+        inputs = jnp.broadcast_to(table[:, None], (graphs.nodes, len(graphs), hidden))
+        features = propagate(nn.relu(propagate(inputs, graphs)), graphs)
+        connected = degrees(graphs.senders, graphs) + degrees(graphs.receivers, graphs) > 0
+        mean, log_deviation = map_nodes(heads, features, nn.relu(table), connected)
+        return Gaussian(mean.astype(jnp.float32), 2 * log_deviation.astype(jnp.float32))
+
+
+class Decoder(nn.Module):
+    """A two-layer MLP, whose output's two halves are a node's parts as source and as target."""
+
+    @nn.compact
+    def __call__(self, z: Codes) -> Factors:
+        batch, nodes, width = z.shape
+        hidden = nn.relu(dense(z.reshape(-1, width), width, "hidden"))
+        source, target = (
+            dense(hidden, width // 2, name).reshape(batch, nodes, -1).astype(jnp.float32)
+            for name in ("source", "target")
+        )
+        return Factors(
+            source, target, jnp.full(batch, self.param("bias", nn.initializers.zeros, ()))
+        )
+
+
+class GraphVae(nn.Module):
+    nodes: int
+    latent_dim: int = 512
+    rank: int = 0
+    hidden_dim: int = 512
+    dtype: str = "float32"
+
+    @property
+    def latent_shape(self) -> tuple[int, ...]:
+        return (self.nodes, self.latent_dim)
+
+    def setup(self) -> None:
+        self.encoder = Encoder(self.hidden_dim, self.latent_dim, self.rank, self.dtype)
+        self.decoder = Decoder()
+
+    def posterior(self, x: Snapshots, shard: Shard | None = None) -> Gaussian:
+        return self.encoder(x)
+
+    def decode(self, z: Codes, shard: Shard | None = None) -> Factors:
+        if z.shape[1:] != self.latent_shape:
+            raise ValueError(f"expected a batch of {self.latent_shape} codes, got {z.shape}")
+        return self.decoder(z.astype(self.dtype))
+
+    def error(self, z: Codes, x: Snapshots, shard: Shard | None = None) -> Float[Array, " batch"]:
+        """Each snapshot's class-weighted cross-entropy when decoded from `z`."""
+        return _weighted_bce(self.decode(z), x)
+
+
+def _per_snapshot(factors: Factors, graphs: Snapshots, with_gradient: bool) -> Array:
+    def snapshot(inputs: tuple[Factors, Bool[Array, " edges"]]) -> Array:
+        own, edges = inputs
+        weights = balancing_weights(edges, graphs.nodes)
+
+        def loss(own: Factors, block: Block) -> Float[Array, ""]:
+            logits = own.source[block.rows] @ own.target.T + own.bias
+            return (cross_entropies(logits, block, graphs, edges) * weights).sum()
+
+        terms = jax.value_and_grad(loss) if with_gradient else loss
+        return sum_over_blocks(lambda block: terms(own, block), graphs.nodes)
+
+    return jax.lax.map(snapshot, (factors, graphs.scored))
+
+
+# Each block's gradient is taken while the block exists, so none is stored or computed twice.
+@jax.custom_vjp
+def _weighted_bce(factors: Factors, graphs: Snapshots) -> Float[Array, " batch"]:
+    return _per_snapshot(factors, graphs, with_gradient=False)
+
+
+def _scale_gradients(gradients: Factors, scale: Float[Array, " batch"]) -> tuple[Factors, None]:
+    source, target, bias = gradients
+    return Factors(source * scale[:, None, None], target * scale[:, None, None], bias * scale), None
+
+
+_weighted_bce.defvjp(lambda *inputs: _per_snapshot(*inputs, with_gradient=True), _scale_gradients)
