@@ -108,10 +108,7 @@ def main() -> None:
         if flags.compile:
             rivals["PyTorch, compiled"] = partial(pytorch, *case, True)
         print_race(f"{size} x {size}, batch {flags.batch}", race(rivals, rounds=5), STEPS)
-    # Last, because the rivals' processes would inherit this one's peak memory.
-    for size in flags.sizes:
-        differences = disagreement((size, size, 3), flags.batch, flags.latent_dim)
-        print(f"{size} x {size}, relative differences:", differences)
+        print("  relative differences:", disagreement(*case))
 
 
 if __name__ == "__main__":

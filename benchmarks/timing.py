@@ -5,11 +5,11 @@ turns spreads any drift of the machine over all of them.
 """
 
 import multiprocessing
-import resource
 import statistics
 import time
 from collections.abc import Callable, Mapping
 from multiprocessing.connection import Connection
+from pathlib import Path
 from typing import NamedTuple
 
 # Called once in the rival's process; returns the function to time.
@@ -22,13 +22,18 @@ class Timing(NamedTuple):
     peak_megabytes: float
 
 
+def _peak_kilobytes() -> int:
+    """Linux only. `getrusage` would count the parent's memory too."""
+    return int(Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0])
+
+
 def _serve(setup: Setup, pipe: Connection) -> None:
     work = None
     while pipe.recv():
         start = time.perf_counter()
         work = work or setup()
         work()
-        pipe.send((time.perf_counter() - start, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss))
+        pipe.send((time.perf_counter() - start, _peak_kilobytes()))
 
 
 def race(rivals: Mapping[str, Setup], rounds: int = 7) -> dict[str, Timing]:
@@ -36,7 +41,8 @@ def race(rivals: Mapping[str, Setup], rounds: int = 7) -> dict[str, Timing]:
     pipes = {}
     for name, setup in rivals.items():
         pipes[name], theirs = context.Pipe()
-        context.Process(target=_serve, args=(setup, theirs), daemon=True).start()
+        context.Process(target=_serve, args=(setup, theirs)).start()
+        theirs.close()  # so that a rival's crash ends the race
     replies: dict[str, list[tuple[float, int]]] = {name: [] for name in rivals}
     for _ in range(1 + rounds):
         for name, pipe in pipes.items():
@@ -56,7 +62,7 @@ def print_race(title: str, timings: Mapping[str, Timing], steps: int) -> None:
     print(title)
     for name, timing in timings.items():
         print(
-            f"  {name:<24}{timing.warm_seconds / steps * 1e3:9.1f} ms a step"
+            f"  {name:<28}{timing.warm_seconds / steps * 1e3:9.1f} ms a step"
             f"{timing.cold_seconds:8.1f} s cold{timing.peak_megabytes:8.0f} MB"
         )
     ours, *peers = (timing.warm_seconds for timing in timings.values())

@@ -17,8 +17,11 @@ def get_config(variant: str = "") -> ConfigDict:
     config.train.kl_weight = 1.0
     config.iat.interpolator = "slerp"
     config.iat.weight = 5.0
+    config.sweep.labels = (10, 25, 50)
+    config.sweep.iat_step_ratio = 50_000 / 30_000
     if is_small(variant):
         config.model.latent_dim = config.model.hidden_dim = 64
         config.train.steps = 2000
         config.train.learning_rate = 3e-3
+        config.sweep.iat_step_ratio = 1.0
     return config

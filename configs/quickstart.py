@@ -14,4 +14,5 @@ def get_config(variant: str = "") -> ConfigDict:
     config.data.image_size = 32 if is_small(variant) else 64
     config.train.steps = 1500
     config.train.checkpoint_every = 500
+    config.sweep.iat_step_ratio = 1.0
     return config

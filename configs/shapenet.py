@@ -15,5 +15,6 @@ def get_config(variant: str = "") -> ConfigDict:
     config.data.kind = "chairs"
     if is_small(variant):
         config.data.image_size = 64
-        config.train.steps = 3000
+        config.train.steps = 1500
+        config.sweep.iat_step_ratio = 1.0
     return config

@@ -8,7 +8,7 @@ import difflib
 import hashlib
 import json
 import runpy
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +18,15 @@ from ml_collections.config_dict import placeholder
 from interp_jax.errors import InputError
 
 # Changing these continues an experiment. The data is identified by its content, not by its path.
-_FREE = ("name", "data.path", "train.steps", "train.checkpoint_every", "train.log_every", "eval.")
+_FREE = (
+    "name",
+    "data.path",
+    "train.steps",
+    "train.checkpoint_every",
+    "train.log_every",
+    "eval.",
+    "sweep.",
+)
 
 
 def base(name: str = "run") -> ConfigDict:
@@ -65,6 +73,7 @@ def base(name: str = "run") -> ConfigDict:
                 "labels": 0,
             },
             "eval": {"triplets": 2000, "split": "test", "interpolators": ()},
+            "sweep": {"labels": (60, 150, 300), "iat_step_ratio": 2.0},
         }
     ).lock()
 
@@ -81,19 +90,25 @@ def load_config(spec: str) -> ConfigDict:
     file, colon, variant = spec.rpartition(":")
     if not colon or variant.endswith(".py"):
         file, variant = spec, ""
-    path = Path(file)
-    if not path.is_file() and path.parent in (Path(), Path("configs")):
-        path = shipped_configs() / f"{path.stem}.py"
-    if not path.is_file() or path.suffix != ".py":
-        names = ", ".join(sorted(shipped.stem for shipped in shipped_configs().glob("*.py")))
-        raise InputError(f"no config file {file}; the shipped configs are {names}")
-    get_config = runpy.run_path(str(path)).get("get_config")
-    if get_config is None:
-        raise InputError(f"{file} does not define get_config")
+    get_config = load_function(file, "get_config", shipped_configs())
     try:
         return get_config(variant) if variant else get_config()
     except (AttributeError, KeyError, TypeError) as error:  # what a locked, typed config raises
         raise InputError(f"in {file}: {error}") from error
+
+
+def load_function(file: str, name: str, shipped: Path) -> Callable[..., Any]:
+    """The function `name` of a Python file: the user's own, or else one of those in `shipped`."""
+    path = Path(file)
+    if not path.is_file() and path.parent in (Path(), Path("configs"), Path("configs/sweeps")):
+        path = shipped / f"{path.stem}.py"
+    if not path.is_file() or path.suffix != ".py":
+        names = ", ".join(sorted(other.stem for other in shipped.glob("*.py")))
+        raise InputError(f"no Python file {file}; the shipped {shipped.name} are {names}")
+    function = runpy.run_path(str(path)).get(name)
+    if function is None:
+        raise InputError(f"{file} does not define {name}")
+    return function
 
 
 def shipped_configs() -> Path:
@@ -161,11 +176,11 @@ def identity(config: ConfigDict) -> dict[str, Any]:
     return settings | {"iat.loss": config.iat.loss}
 
 
-def default_workdir(config: ConfigDict) -> str:
+def default_workdir(config: ConfigDict, root: str = "runs") -> str:
     """`runs/<config>-<hash>`. Defaults are left out, so that a new setting moves no old run."""
     defaults = identity(base())
     chosen = {key: value for key, value in identity(config).items() if value != defaults.get(key)}
     if config.data.path:
         chosen["data.path"] = str(Path(config.data.path).expanduser().resolve())
     digest = hashlib.sha256(json.dumps(chosen, sort_keys=True).encode()).hexdigest()
-    return f"runs/{config.name}-{digest[:8]}"
+    return f"{root.rstrip('/')}/{config.name}-{digest[:8]}"

@@ -1,5 +1,6 @@
 """The main job: read the data, train, score the interpolators and write the report."""
 
+import contextlib
 import csv
 import dataclasses
 import io
@@ -10,7 +11,7 @@ from os import PathLike
 from etils import epath
 from ml_collections import ConfigDict
 
-from interp_jax import recipe
+from interp_jax import hosts, recipe
 from interp_jax.config import default_workdir
 from interp_jax.data.readers import read_data
 from interp_jax.data.sequences import Sequences, describe
@@ -20,7 +21,7 @@ from interp_jax.evaluation.judges import judge_for
 from interp_jax.evaluation.protocol import evaluate
 from interp_jax.evaluation.results import Results
 from interp_jax.report.html import run_report
-from interp_jax.run import load
+from interp_jax.run import Run, load
 from interp_jax.training import checkpoints
 from interp_jax.training.loop import Schedule, train
 from interp_jax.workdir import (
@@ -28,6 +29,7 @@ from interp_jax.workdir import (
     claimed,
     locate,
     refuse_another,
+    stored_settings,
     write_experiment,
     write_whole,
 )
@@ -52,26 +54,46 @@ def train_and_evaluate(
     if eval_only and not checkpoints.latest_step(path / "checkpoints"):
         raise InputError(f"{path} has no checkpoint to evaluate")
 
-    with claimed(path):
-        refuse_another(path, experiment)
+    with contextlib.ExitStack() as lock:
+        with hosts.together():
+            if hosts.is_lead():
+                lock.enter_context(claimed(path))
+            refuse_another(path, experiment)
         step = checkpoints.latest_step(path / "checkpoints")
         if step > config.train.steps and not eval_only:
             raise InputError(
                 f"{path} is at step {step}, past train.steps={config.train.steps}; "
                 "add --eval_only to score it, or choose another --workdir"
             )
-        _say(f"data: {describe(experiment.data)}")
-        _say(f"work directory: {path}" + (f", at step {step}" if step else ""))
-        write_experiment(path, experiment)
+        with hosts.together():
+            if hosts.is_lead():
+                _say(f"data: {describe(experiment.data)}")
+                _say(f"work directory: {path}" + (f", at step {step}" if step else ""))
+                write_experiment(path, experiment)
         if step < config.train.steps and not eval_only:
             settings = config.train
             schedule = Schedule(settings.steps, settings.checkpoint_every, settings.log_every)
             train(objective, visible, config.seed, schedule, path)
-        return _score_and_report(path, data)
+        run = load(path)
+        results = _score(run, data)
+        with hosts.together():
+            if hosts.is_lead():
+                _write_outputs(run, data, results, path)
+        return results
 
 
-def _score_and_report(path: epath.Path, data: Sequences) -> Results:
-    run = load(path)
+def is_finished(config: ConfigDict, workdir: str | PathLike[str]) -> bool:
+    """Whether the work directory holds the results of just these settings, on unchanged data."""
+    path = locate(workdir)
+    if not (path / "results.json").exists():
+        return False
+    data = read_data(config.data, config.seed)
+    refuse_another(path, Experiment(config, data.summary(), data.fingerprint))
+    run = json.loads((path / "results.json").read_bytes())["run"]
+    return run == {"step": config.train.steps, "settings": stored_settings(config)}
+
+
+def _score(run: Run, data: Sequences) -> Results:
     config = run.config
     results = evaluate(
         run.encode,
@@ -81,14 +103,18 @@ def _score_and_report(path: epath.Path, data: Sequences) -> Results:
         triplets=config.eval.triplets,
         split=config.eval.split,
         seed=config.seed,
-        progress=True,
+        progress=hosts.is_lead(),
+        distributed=True,
     )
-    about = {"model": config.model.name, "step": run.step, "trained_on": config.train.split}
-    results = dataclasses.replace(results, run=about)
-    write_whole(path / "results.json", json.dumps(results.to_dict(), indent=2, allow_nan=False))
+    return dataclasses.replace(results, run={"step": run.step, "settings": stored_settings(config)})
+
+
+def _write_outputs(run: Run, data: Sequences, results: Results, path: epath.Path) -> None:
     write_whole(path / "metrics.csv", _as_csv(run.history))
+    write_whole(path / "scores.npz", results.to_npz())
     write_whole(path / "report.html", run_report(run, data, results))
-    return results
+    # Last, since it is what marks the run as finished.
+    write_whole(path / "results.json", json.dumps(results.to_dict(), indent=2, allow_nan=False))
 
 
 def _as_csv(history: checkpoints.History) -> str:

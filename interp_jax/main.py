@@ -28,6 +28,11 @@ def _parser() -> argparse.ArgumentParser:
     add("--workdir", help="where the run is kept (default: runs/<config>-<hash of its settings>)")
     add("--eval_only", action="store_true", help="score the latest checkpoint without training")
     add("--print_config", action="store_true", help="print every setting and stop")
+    add = parser.add_argument_group("many hosts").add_argument
+    add("--distributed", action="store_true", help="join the other hosts of a Slurm job or TPU pod")
+    add("--coordinator", metavar="HOST:PORT", help="or join by hand: the address of process 0")
+    add("--num_processes", type=int)
+    add("--process_id", type=int)
     return parser
 
 
@@ -49,11 +54,17 @@ def main(argv: Sequence[str] | None = None) -> None:
             return
 
         # Imported late, so that --help and a mistyped setting do not wait for JAX.
+        from interp_jax import hosts
+
+        cluster = (flags.coordinator, flags.num_processes, flags.process_id)
+        if flags.distributed or cluster != (None, None, None):
+            hosts.join(*cluster)
         from interp_jax.job import train_and_evaluate
 
         workdir = flags.workdir or default_workdir(config)
         results = train_and_evaluate(config, workdir, eval_only=flags.eval_only)
-        print(f"\n{results}\n\nreport: {workdir.rstrip('/')}/report.html")
+        if hosts.is_lead():
+            print(f"\n{results}\n\nreport: {workdir.rstrip('/')}/report.html")
 
 
 if __name__ == "__main__":

@@ -16,7 +16,14 @@ from interp_jax.errors import InputError
 
 FORMAT_VERSION = 1
 _RECORD = "experiment.json"
-_OUTPUTS = ("checkpoints", "tensorboard", "metrics.csv", "results.json", "report.html")
+_OUTPUTS = (
+    "checkpoints",
+    "tensorboard",
+    "metrics.csv",
+    "scores.npz",
+    "results.json",
+    "report.html",
+)
 
 
 class Experiment(NamedTuple):
@@ -51,12 +58,15 @@ def read_experiment(workdir: epath.Path) -> Experiment:
         raise InputError(f"cannot read {path}: {error}") from error
 
 
+def stored_settings(config: ConfigDict) -> dict[str, Any]:
+    """As JSON holds them, with an absolute data path, so that they are valid from any folder."""
+    path = config.data.path and str(locate(config.data.path))
+    return json.loads(json.dumps(flatten(config) | {"data.path": path}))
+
+
 def write_experiment(workdir: epath.Path, experiment: Experiment) -> None:
     record = {"format_version": FORMAT_VERSION, **experiment._asdict()}
-    record["config"] = flatten(experiment.config)
-    if experiment.config.data.path:
-        # So that the run can be evaluated again from any folder.
-        record["config"]["data.path"] = str(locate(experiment.config.data.path))
+    record["config"] = stored_settings(experiment.config)
     write_whole(workdir / _RECORD, json.dumps(record, indent=2))
 
 
@@ -94,8 +104,8 @@ def claimed(workdir: epath.Path) -> Iterator[None]:
         yield
 
 
-def write_whole(path: epath.Path, text: str) -> None:
+def write_whole(path: epath.Path, content: str | bytes) -> None:
     """A crash or a full disk leaves the old file, never half of the new one."""
     partial = path.with_name(f".{path.name}.partial")
-    partial.write_bytes(text.encode(errors="replace"))
+    partial.write_bytes(content.encode(errors="replace") if isinstance(content, str) else content)
     partial.replace(path)

@@ -35,18 +35,24 @@ def download() -> Path:
     return folder
 
 
-def read_citation(folder: Path, settings: ConfigDict) -> dict[str, Any]:
-    """The arguments of `Sequences`. An edge appears on the citing paper's earliest date."""
+def dated_citations(folder: Path) -> tuple[Events, tuple[float, float]]:
+    """Citations among dated papers, at the citing one's earliest date; and the file's span."""
     edges_file, dates_file = SHA256
     edges = _read(folder, edges_file, {"citing": "int64", "cited": "int64"})
     dated = _read(folder, dates_file, {"paper": "int64", "date": "datetime64[s]"})
     days = (dated.groupby("paper").date.min() - pd.Timestamp(0)) / pd.Timedelta(days=1)
     edges = edges[edges.citing.isin(days.index) & edges.cited.isin(days.index)]
-    whole = Events.of(edges.citing, edges.cited, np.asarray(days[edges.citing]))
+    events = Events.of(edges.citing, edges.cited, np.asarray(days[edges.citing]))
+    return events, (days.min(), days.max())
+
+
+def read_citation(folder: Path, settings: ConfigDict) -> dict[str, Any]:
+    """The arguments of `Sequences`."""
+    whole, file_span = dated_citations(folder)
     core, words = keep_core(whole)
     events, note = cut(core, settings.max_nodes, "active")
     source = f"cit-HepPh's dated papers, cut to {words} {lost(whole, core)}{note}"
-    span = (days.min(), days.max()) if settings.span == "file" else None
+    span = file_span if settings.span == "file" else None
     return to_sequences(events, settings.snapshots, settings.window, True, source, span)
 
 

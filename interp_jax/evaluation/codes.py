@@ -1,6 +1,6 @@
 """Calling someone's `encode` and `decode`: in batches of one size, each item encoded once."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import jax
@@ -8,6 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Float, Int
 
+from interp_jax import hosts
 from interp_jax.errors import InputError
 from interp_jax.pixels import AnyArray
 
@@ -16,19 +17,21 @@ Interpolator = Callable[[Any, Any, Any], Any]
 Scores = dict[str, Float[np.ndarray, " rows"]]
 
 
-def batches(count: int, size: int) -> Iterator[Int[np.ndarray, " size"]]:
-    """Covers range(count) with batches of one size, so that a jitted function compiles once.
+class Batches(NamedTuple):
+    """Work is done in batches of one size, so that a jitted function compiles once."""
 
-    The last one repeats its last row; cut the joined results back to `count`.
-    """
-    for start in range(0, count, size):
-        yield np.minimum(np.arange(start, start + size), count - 1)
+    size: int
+    distributed: bool = False  # whether each host takes a share of the batches
 
-
-def score_rows(score: Callable[[np.ndarray], dict[str, Any]], count: int, size: int) -> Scores:
-    """Joins the metrics that `score` gives for each batch of rows."""
-    scored = [jax.device_get(score(rows)) for rows in batches(count, size)]
-    return {name: np.concatenate([batch[name] for batch in scored])[:count] for name in scored[0]}
+    def map(self, function: Callable[[np.ndarray], dict[str, Any]], count: int) -> dict[str, Any]:
+        """Joins the arrays that `function` gives for batches of the rows 0 to `count` - 1."""
+        host, total = (jax.process_index(), jax.process_count()) if self.distributed else (0, 1)
+        each = -(-count // (self.size * total))
+        rows = np.minimum(np.arange(total * each * self.size), count - 1).reshape(total, each, -1)
+        parts = [jax.device_get(function(batch)) for batch in rows[host]]
+        joined = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+        joined = hosts.concatenated(joined) if self.distributed else joined
+        return {name: values[:count] for name, values in joined.items()}
 
 
 class Codes(NamedTuple):

@@ -9,7 +9,7 @@ from jaxtyping import Int
 
 from interp_jax.data.triplets import Triplets
 from interp_jax.errors import InputError
-from interp_jax.evaluation.codes import score_rows
+from interp_jax.evaluation.codes import Batches
 from interp_jax.evaluation.graph_metrics import (
     SUREST,
     EdgeChances,
@@ -25,7 +25,7 @@ class GraphJudge(NamedTuple):
     """All that the protocol needs to know about graphs."""
 
     x: Snapshots
-    batch_size: int
+    batches: Batches
     validation: Triplets  # on which each row's threshold is picked
     primary: str = "eiou"
     uses_ends: bool = True
@@ -72,7 +72,7 @@ class GraphJudge(NamedTuple):
             predicted = self.conform(predict(batch), len(rows))
             return {"eiou": eiou_curves(predicted, self.x[batch.items[:, 1]])}
 
-        curve = score_rows(curves, len(self.validation.items), self.batch_size)["eiou"].mean(0)
+        curve = self.batches.map(curves, len(self.validation.items))["eiou"].mean(0)
         best = np.flatnonzero(curve == curve.max())
         return int(best[len(best) // 2])
 

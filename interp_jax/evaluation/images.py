@@ -9,6 +9,7 @@ from jaxtyping import Int
 
 from interp_jax.data.triplets import Triplets
 from interp_jax.errors import InputError
+from interp_jax.evaluation.codes import Batches
 from interp_jax.evaluation.image_metrics import PSNR_CAP, image_metrics
 from interp_jax.pixels import Images, UnitImages, to_unit
 
@@ -17,7 +18,7 @@ class ImageJudge(NamedTuple):
     """All that the protocol needs to know about images."""
 
     x: Images
-    batch_size: int
+    batches: Batches
     primary: str = "mse"
     uses_ends: bool = False
     notes: str = (

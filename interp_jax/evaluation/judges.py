@@ -8,6 +8,7 @@ A judge gives the protocol:
 - `measure_for(predict)`: the function from a prediction and its triplets to their metrics. It may
   first tune itself to `predict` on triplets of its own, made of `extra_items`.
 - `primary`, the metric that ranks; `uses_ends`, whether any metric looks at the true ends; `notes`.
+- `batches`: how the work is divided.
 """
 
 import jax
@@ -15,6 +16,7 @@ import numpy as np
 
 from interp_jax.data.sequences import Sequences
 from interp_jax.data.triplets import sample_triplets
+from interp_jax.evaluation.codes import Batches
 from interp_jax.evaluation.graphs import GraphJudge
 from interp_jax.evaluation.images import ImageJudge
 from interp_jax.graphs import Snapshots
@@ -23,12 +25,18 @@ Judge = ImageJudge | GraphJudge
 _THRESHOLD_TRIPLETS = 200
 
 
-def judge_for(data: Sequences, triplets: int, seed: int, batch_size: int | None = None) -> Judge:
+def judge_for(
+    data: Sequences,
+    triplets: int,
+    seed: int,
+    batch_size: int | None = None,
+    distributed: bool = False,
+) -> Judge:
     """By default a batch stays in a CPU's cache, and is 25 times as large on an accelerator."""
     room = 1 if jax.default_backend() == "cpu" else 25
     if isinstance(data.x, Snapshots):
         validation = sample_triplets(data, "validation", min(triplets, _THRESHOLD_TRIPLETS), seed)
         size = int(np.clip(room * 5400 // data.x.nodes, 1, 100))
-        return GraphJudge(data.x, batch_size or size, validation)
+        return GraphJudge(data.x, Batches(batch_size or size, distributed), validation)
     size = int(np.clip(room * 160_000 // (data.x.shape[1] * data.x.shape[2]), 4, 500))
-    return ImageJudge(data.x, batch_size or size)
+    return ImageJudge(data.x, Batches(batch_size or size, distributed))

@@ -9,7 +9,7 @@ from tqdm.auto import tqdm
 from interp_jax.data.sequences import Sequences
 from interp_jax.data.triplets import Triplets, sample_triplets
 from interp_jax.errors import InputError
-from interp_jax.evaluation.codes import Codes, Interpolator, Scores, encode_items, score_rows
+from interp_jax.evaluation.codes import Codes, Interpolator, Scores, encode_items
 from interp_jax.evaluation.intervals import Units, estimate
 from interp_jax.evaluation.judges import Judge, judge_for
 from interp_jax.evaluation.metrics import METRICS, latent_metrics
@@ -29,6 +29,7 @@ def evaluate(
     seed: int = 0,
     batch_size: int | None = None,
     progress: bool = False,
+    distributed: bool = False,
 ) -> Results:
     """Scores every interpolator, and the no-model rows, on the same triplets.
 
@@ -46,6 +47,8 @@ def evaluate(
         seed: picks the triplets.
         batch_size: the most items passed to `encode` or `decode` at once.
         progress: whether to show a progress bar.
+        distributed: whether to share the triplets out among the hosts of `jax.distributed`, which
+            must then all make this call.
     """
     interpolators = INTERPOLATORS if interpolators is None else interpolators
     if not interpolators or set(interpolators) & {*BASELINES, RECONSTRUCTION}:
@@ -54,11 +57,11 @@ def evaluate(
     if triplets < 1 or (batch_size is not None and batch_size < 1):
         raise InputError("triplets and batch_size must be at least 1")
     drawn = sample_triplets(data, split, triplets, seed)
-    judge = judge_for(data, triplets, seed, batch_size)
+    judge = judge_for(data, triplets, seed, batch_size, distributed)
     codes = encode_items(
-        encode, decode, judge.inputs, np.append(drawn.items, judge.extra_items), judge.batch_size
+        encode, decode, judge.inputs, np.append(drawn.items, judge.extra_items), judge.batches.size
     )
-    probe = codes.items[np.linspace(0, len(codes.items) - 1, judge.batch_size).astype(int)]
+    probe = codes.items[np.linspace(0, len(codes.items) - 1, judge.batches.size).astype(int)]
     judge.check_reconstructions(codes.decode(codes.of(probe)), len(probe))
 
     scores = {}
@@ -86,7 +89,7 @@ def _score(judge: Judge, predict: Callable[[Triplets], Any], triplets: Triplets)
         batch = triplets.take(rows)
         return measure(predict(batch), batch)
 
-    return score_rows(score_batch, len(triplets.items), judge.batch_size)
+    return judge.batches.map(score_batch, len(triplets.items))
 
 
 def _score_interpolator(
@@ -102,7 +105,7 @@ def _score_interpolator(
         z = between(batch)
         return measure(codes.decode(z), batch) | latent_metrics(z, codes.of(batch.items[:, 1]))
 
-    return score_rows(score_batch, len(triplets.items), judge.batch_size)
+    return judge.batches.map(score_batch, len(triplets.items))
 
 
 def _score_middles(judge: Judge, predict: Callable[[Triplets], Any], triplets: Triplets) -> Scores:

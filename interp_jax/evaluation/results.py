@@ -1,6 +1,7 @@
 """Every triplet's scores, and the means, differences and intervals that follow from them."""
 
 import dataclasses
+import io
 import math
 from typing import Any
 
@@ -82,6 +83,15 @@ class Results:
                 if "threshold" in row
             },
         }
+
+    def to_npz(self) -> bytes:
+        """Every triplet's `items`, `t` and `object`, and its scores as `<method>/<metric>`."""
+        arrays: dict[str, Any] = {**self.triplets._asdict(), "object": self.units.objects}
+        for name, row in self.scores.items():
+            arrays |= {f"{name}/{metric}": row[metric] for metric in METRICS if metric in row}
+        buffer = io.BytesIO()
+        np.savez_compressed(buffer, **arrays)
+        return buffer.getvalue()
 
     def _from(self, best: str, *others: str, metric: str) -> dict[str, Any]:
         gaps = {name: self.difference(name, best, metric) for name in others}

@@ -34,7 +34,7 @@ def run_report(run: Run, data: Sequences, results: Results) -> str:
     judge = judge_for(data, 1, run.config.seed)
     paths = pictures.example_paths(data, results.triplets)
     ends = np.array([path.items[[0, -1]] for path in paths])
-    codes = encode_items(run.encode, run.decode, judge.inputs, ends, judge.batch_size)
+    codes = encode_items(run.encode, run.decode, judge.inputs, ends, judge.batches.size)
     for path in paths:
         times, moments = pictures.strip_times(path), pictures.animation_times(path)
         triplets = path.triplets(np.r_[times, moments])

@@ -12,7 +12,7 @@ from PIL import Image
 
 from interp_jax.data.sequences import Sequences
 from interp_jax.data.triplets import Triplets
-from interp_jax.evaluation.codes import Codes, Interpolator, Scores, score_rows
+from interp_jax.evaluation.codes import Codes, Interpolator, Scores
 from interp_jax.evaluation.graph_metrics import BINS, edge_maps
 from interp_jax.evaluation.graphs import GraphJudge
 from interp_jax.evaluation.judges import Judge
@@ -84,7 +84,7 @@ def frames(
                 drawn[name] = edge_maps(drawn[name], judge.x, threshold, min(_SIDE, judge.x.nodes))
         return drawn
 
-    drawn = score_rows(draw, len(triplets.items), judge.batch_size)
+    drawn = judge.batches.map(draw, len(triplets.items))
     return {name: drawn[name] for name in predictors}
 
 

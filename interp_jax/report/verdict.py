@@ -8,7 +8,7 @@ from interp_jax.evaluation.metrics import METRICS
 def verdict(results: dict[str, Any]) -> list[str]:
     sentences = [_ranking(results), _against_baselines(results), _collapse(results)]
     run = results["run"]
-    if run and run["trained_on"] in ("all", results["protocol"]["split"]):
+    if run and run["settings"]["train.split"] in ("all", results["protocol"]["split"]):
         sentences.append(
             "The model was trained on the items scored here, so the scores flatter it."
         )

@@ -1,11 +1,7 @@
 """The one training loop: resume, advance, log, save."""
 
-import contextlib
 import functools
 import math
-import signal
-import threading
-from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import jax
@@ -14,8 +10,10 @@ from etils import epath
 from tensorboardX import SummaryWriter
 from tqdm.auto import tqdm
 
+from interp_jax import hosts
 from interp_jax.errors import Diverged, Interrupted
 from interp_jax.objectives.objective import Objective
+from interp_jax.signals import deferred_signals
 from interp_jax.training import checkpoints
 from interp_jax.training.checkpoints import History
 from interp_jax.training.step import State, initial_state, make_advance, replicate
@@ -49,11 +47,16 @@ def train(
         state, history = jax.jit(functools.partial(initial_state, objective))(data, init_key), []
     state, advance = replicate(state), make_advance(objective)
 
+    lead = hosts.is_lead()
     with (
-        _deferred_signals() as signals,
+        deferred_signals() as signals,
         # Purging hides what a crashed run logged after its last checkpoint.
-        SummaryWriter(str(workdir / "tensorboard"), purge_step=step + 1) as board,
-        tqdm(desc="training", total=schedule.steps, initial=step, unit="step") as bar,
+        SummaryWriter(
+            str(workdir / "tensorboard"), purge_step=step + 1, write_to_disk=lead
+        ) as board,
+        tqdm(
+            desc="training", total=schedule.steps, initial=step, unit="step", disable=not lead
+        ) as bar,
     ):
         while step < schedule.steps:
             start, step = step, schedule.next_stop(step)
@@ -66,7 +69,7 @@ def train(
                 board.add_scalar(f"train/{name}", value, step)
             bar.set_postfix(loss=f"{values['loss']:.4f}", refresh=False)
             bar.update(step - start)
-            stopping = bool(signals)
+            stopping = hosts.highest(max(signals, default=0))
             if stopping or step == schedule.steps or step % schedule.checkpoint_every == 0:
                 on_host = jax.tree.map(np.array, state)
                 # The loss comes before the update, so it cannot vouch for the last one.
@@ -75,7 +78,7 @@ def train(
                 checkpoints.save(folder, step, on_host, history)
                 saved = step
             if stopping:
-                raise Interrupted(signals[0], step)
+                raise Interrupted(stopping, step)
 
 
 def _resume(objective: Objective, folder: epath.Path, step: int) -> tuple[State, History]:
@@ -88,24 +91,3 @@ def _resume(objective: Objective, folder: epath.Path, step: int) -> tuple[State,
 def _divergence(what: str, step: int, saved: int) -> str:
     kept = f"the checkpoint of step {saved} is intact" if saved else "nothing was saved"
     return f"{what} was not finite by step {step}; {kept}. Try a lower train.learning_rate"
-
-
-@contextlib.contextmanager
-def _deferred_signals() -> Iterator[list[int]]:
-    """Collects SIGTERM and Ctrl-C, so the loop can save first. A second Ctrl-C acts at once."""
-    received: list[int] = []
-
-    def defer(number: int, _frame: object) -> None:
-        if received and number == signal.SIGINT:
-            raise KeyboardInterrupt
-        received.append(number)
-
-    # Python delivers signals to the main thread alone.
-    in_main_thread = threading.current_thread() is threading.main_thread()
-    numbers = (signal.SIGTERM, signal.SIGINT) if in_main_thread else ()
-    previous = {number: signal.signal(number, defer) for number in numbers}
-    try:
-        yield received
-    finally:
-        for number, handler in previous.items():
-            signal.signal(number, handler)
