@@ -34,6 +34,16 @@ class Batches(NamedTuple):
         return {name: values[:count] for name, values in joined.items()}
 
 
+def from_model(output: Any, name: str) -> Any:
+    """What someone's function returned, as an array. PyTorch's may need gradients or a GPU."""
+    if hasattr(output, "detach"):
+        tensor = output.detach().cpu()
+        return (tensor.float() if tensor.is_floating_point() else tensor).numpy()
+    if isinstance(output, tuple | list | dict | None):
+        raise InputError(f"{name} returned a {type(output).__name__}, not one array")
+    return output
+
+
 class Codes(NamedTuple):
     """The codes of some items, each flattened to one vector, and the way back from them."""
 
@@ -54,13 +64,13 @@ class Codes(NamedTuple):
         self, interpolator: Interpolator, ends: Int[np.ndarray, "batch 2"], lam: np.ndarray
     ) -> Flat:
         z1, z2 = self.of(ends[:, 0]), self.of(ends[:, 1])
-        z = self.as_given(interpolator(z1, z2, self.as_given(lam)))
+        z = self.as_given(from_model(interpolator(z1, z2, self.as_given(lam)), "an interpolator"))
         if z.shape != z1.shape:
             raise InputError(f"an interpolator turned codes of shape {z1.shape} into {z.shape}")
         return z.astype(z1.dtype)
 
     def decode(self, z: Flat) -> Any:
-        return self.decoder(self.as_given(z).reshape(-1, *self.shape))
+        return from_model(self.decoder(self.as_given(z).reshape(-1, *self.shape)), "decode")
 
 
 def encode_items(
@@ -76,9 +86,7 @@ def encode_items(
     for start in range(0, len(items), batch_size):
         chosen = items[start : start + batch_size]
         output = encode(inputs(chosen))
-        if not hasattr(output, "shape"):
-            raise InputError(f"encode returned a {type(output).__name__}, not one array of codes")
-        z = np.asarray(output)
+        z = np.asarray(from_model(output, "encode"))
         if z.shape[:1] != chosen.shape or not z.size:
             raise InputError(f"encode returned shape {z.shape} for a batch of {len(chosen)} items")
         if not np.isfinite(z).all():
