@@ -11,10 +11,19 @@ if TYPE_CHECKING:
     from interp_jax.data.sequences import Sequences
     from interp_jax.errors import InputError
     from interp_jax.evaluation.protocol import evaluate
+    from interp_jax.inspect_data import load_data
     from interp_jax.job import train_and_evaluate
     from interp_jax.run import load
 
-__all__ = ["InputError", "Sequences", "evaluate", "load", "load_config", "train_and_evaluate"]
+__all__ = [
+    "InputError",
+    "Sequences",
+    "evaluate",
+    "load",
+    "load_config",
+    "load_data",
+    "train_and_evaluate",
+]
 
 _HOMES = {
     "InputError": "errors",
@@ -22,6 +31,7 @@ _HOMES = {
     "evaluate": "evaluation.protocol",
     "load": "run",
     "load_config": "config",
+    "load_data": "inspect_data",
     "train_and_evaluate": "job",
 }
 

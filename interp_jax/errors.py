@@ -1,5 +1,8 @@
 """The ways a run ends early that are not faults. The command line prints each as one line."""
 
+import importlib
+from types import ModuleType
+
 
 class InputError(ValueError):
     """A setting, path or array is unusable."""
@@ -15,3 +18,12 @@ class Interrupted(KeyboardInterrupt):
     def __init__(self, signal_number: int, step: int) -> None:
         super().__init__(f"stopped and saved at step {step}; run the same command to go on")
         self.signal_number = signal_number
+
+
+def optional_import(module: str, extra: str) -> ModuleType:
+    """A module that one of the package's extras installs."""
+    try:
+        return importlib.import_module(module)
+    except ModuleNotFoundError as error:
+        fix = f"pip install 'interp-jax[{extra}]'"
+        raise InputError(f"this needs {error.name}, which is not installed: {fix}") from error

@@ -21,6 +21,8 @@ def to_unit(images: Images) -> UnitImages:
 
 
 def to_bytes(images: Images) -> ByteImages:
+    if images.dtype == np.uint8:
+        return np.asarray(images)
     return np.rint(np.clip(to_unit(np.asarray(images)), 0, 1) * 255).astype(np.uint8)
 
 

@@ -12,7 +12,7 @@ from ml_collections import ConfigDict
 from interp_jax.config import flatten
 from interp_jax.data.readers import READERS
 from interp_jax.data.sequences import Sequences
-from interp_jax.data.splits import SPLITS
+from interp_jax.data.splits import SPLITS, SPLITTERS
 from interp_jax.data.triplets import labelled_triplets
 from interp_jax.errors import InputError
 from interp_jax.graphs import MAX_NODES
@@ -51,6 +51,8 @@ _CHOICES: dict[str, Collection[str]] = {
     "data.kind": READERS,
     "data.cut": ("active", "core"),
     "data.span": ("graph", "file"),
+    "data.split_by": ("auto", *SPLITTERS),
+    "data.crop": ("centre", "mask"),
     "model.name": MODELS,
     "model.dtype": ("float32", "bfloat16"),
     "train.split": ("train", "all"),
@@ -68,6 +70,8 @@ _RANGES = {
     "data.window": (0, math.inf),
     "data.max_nodes": (2, MAX_NODES),
     "model.hidden_dim": (1, 65_536),
+    "data.max_objects": (0, 10**9),
+    "data.max_views": (0, 10**9),
     "model.latent_dim": (1, 65_536),
     "model.rank": (0, 65_536),
     "model.widths": (1, 8192),

@@ -12,6 +12,7 @@ ROOT = Path(__file__).parent.parent
 # Tests compile the same small programs again and again, here and in subprocesses.
 os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(ROOT / ".pytest_cache" / "xla"))
 os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0.05")
+os.environ["XDG_CACHE_HOME"] = str(ROOT / ".pytest_cache")
 os.environ["JAX_NUMPY_RANK_PROMOTION"] = "raise"
 
 # Checks the shape annotations of the packages that pass arrays between layers.
@@ -31,6 +32,17 @@ def moving_spots(objects=3, views=24, size=12, channels=3):
     spots = np.exp(-((columns - t[:, None, None]) ** 2 + (rows - height) ** 2) / 0.08)
     colours = rng.uniform(0.4, 1, (objects, channels))[group, None, None]
     return {"x": (255 * spots[..., None] * colours).astype(np.uint8), "t": t, "group": group}
+
+
+@pytest.fixture
+def data_cache(tmp_path_factory, monkeypatch):
+    """An empty cache folder, in which reads of any size are kept."""
+    from interp_jax.data import cache
+
+    folder = tmp_path_factory.mktemp("cache")
+    monkeypatch.setattr(cache, "cache_folder", lambda: folder)
+    monkeypatch.setattr(cache, "MIN_ITEMS", 1)
+    return folder
 
 
 @pytest.fixture(scope="session")

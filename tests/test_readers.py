@@ -6,7 +6,7 @@ from PIL import Image
 
 from interp_jax import InputError, load_config
 from interp_jax.config import override
-from interp_jax.data.npz import BUNDLED_CHAIRS
+from interp_jax.data.arrays import BUNDLED_CHAIRS
 from interp_jax.data.readers import read_data
 
 

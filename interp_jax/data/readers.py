@@ -4,11 +4,13 @@ from pathlib import Path
 
 from ml_collections import ConfigDict
 
+from interp_jax.data.arrays import BUNDLED_CHAIRS
 from interp_jax.data.citation import download, read_citation
+from interp_jax.data.co3d import read_co3d
 from interp_jax.data.edge_list import read_edge_list
-from interp_jax.data.named_images import read_named_images
-from interp_jax.data.npz import BUNDLED_CHAIRS, read_npz
+from interp_jax.data.options import Fields, ReadOptions
 from interp_jax.data.sequences import Sequences
+from interp_jax.data.sources import read_source
 from interp_jax.errors import InputError
 
 
@@ -21,33 +23,44 @@ def existing(path: str) -> Path:
     return found
 
 
-def _images(settings: ConfigDict) -> dict:
-    path = existing(settings.path)
-    if path.is_dir():
-        return read_named_images(path, settings.image_size)
-    if path.suffix.lower() == ".npz":
-        return read_npz(path, settings.image_size)
-    raise InputError(f"data.path must be a folder of images or an .npz file, not {path}")
+def _options(settings: ConfigDict) -> ReadOptions:
+    return ReadOptions(*(settings[name] for name in ReadOptions._fields))
 
 
-def _chairs(settings: ConfigDict) -> dict:
-    return _images(settings) if settings.path else read_npz(BUNDLED_CHAIRS, settings.image_size)
+def _images(settings: ConfigDict) -> Fields:
+    return read_source(existing(settings.path), _options(settings))
 
 
-def _edge_list(settings: ConfigDict) -> dict:
+def _chairs(settings: ConfigDict) -> Fields:
+    return _images(settings) if settings.path else read_source(BUNDLED_CHAIRS, _options(settings))
+
+
+def _co3d(settings: ConfigDict) -> Fields:
+    return read_source(existing(settings.path), _options(settings), read_co3d)
+
+
+def _edge_list(settings: ConfigDict) -> Fields:
     return read_edge_list(existing(settings.path), settings)
 
 
-def _citation(settings: ConfigDict) -> dict:
+def _citation(settings: ConfigDict) -> Fields:
     return read_citation(existing(settings.path) if settings.path else download(), settings)
 
 
 # `data.kind` -> a function from the settings to the arguments of `Sequences`.
-READERS = {"images": _images, "chairs": _chairs, "edges": _edge_list, "citation": _citation}
+READERS = {
+    "images": _images,
+    "chairs": _chairs,
+    "co3d": _co3d,
+    "edges": _edge_list,
+    "citation": _citation,
+}
 
 
 def read_data(settings: ConfigDict, seed: int) -> Sequences:
     fields = READERS[settings.kind](settings)
     if settings.period is not None:
         fields["period"] = settings.period or None
+    if settings.split_by != "auto":
+        fields |= {"split": None, "split_by": settings.split_by}
     return Sequences(**fields, fractions=settings.fractions, seed=seed)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from jaxtyping import Float, Int, Shaped
 
-from interp_jax.data.splits import SPLITS, draw_split
+from interp_jax.data.splits import SPLITS, draw_split, split_unit
 from interp_jax.errors import InputError
 from interp_jax.graphs import Snapshots
 from interp_jax.pixels import checked_images
@@ -23,8 +23,10 @@ class Sequences:
             in [0, 1]; or `graphs.Snapshots`.
         t: each item's attribute, such as an angle or a time.
         group: each item's object, as a name or a number. Without it there is one object.
-        split: each item's split, "train", "validation" or "test". Without it, every object's views
-            are split at random, by `fractions` and `seed`.
+        split: each item's split, "train", "validation" or "test". Without it, one is drawn at
+            random, by `fractions` and `seed`.
+        split_by: what is drawn: each object's views ("view", as in the paper), or whole objects
+            ("object").
         period: if `t` is circular, the length of one turn.
         source: one line on where the data came from. Every output repeats it.
         stand_in: whether the data stands in for some other data. Every output says so.
@@ -49,13 +51,14 @@ class Sequences:
         source: str = "arrays",
         stand_in: bool = False,
         fractions: tuple[float, ...] = (0.5, 0.25, 0.25),
+        split_by: str = "view",
         seed: int = 0,
     ) -> None:
         x = x if isinstance(x, Snapshots) else checked_images(x, "x")
         t = _checked_t(_column(t, "t", len(x)), period)
         group = _column(["all"] * len(x) if group is None else group, "group", len(x)).astype(str)
         if split is None:
-            split = draw_split(t, group, fractions, seed)
+            split = draw_split(t, group, fractions, seed, split_by)
         split = _column(split, "split", len(x)).astype(str)
         if unknown := sorted(set(split.tolist()) - set(SPLITS)):
             raise InputError(f"split holds {unknown[0]!r}; use {', '.join(SPLITS)}")
@@ -88,6 +91,7 @@ class Sequences:
             "t_range": [float(self.t.min()), float(self.t.max())],
             "period": self.period,
             "splits": {name: len(self.indices(name)) for name in SPLITS},
+            "split_by": split_unit(self.group, self.split),
         }
 
     @functools.cached_property
@@ -114,7 +118,8 @@ def describe(summary: dict[str, Any]) -> str:
         f"{'STAND-IN DATA: ' if summary['stand_in'] else ''}{summary['source']}; "
         f"{summary['items']:,} {items}; t from {short(low)} to {short(high)}, "
         f"{f'circular with period {period:g}' if period else 'not circular'}; "
-        f"train/validation/test {'/'.join(map(str, summary['splits'].values()))}"
+        f"train/validation/test {'/'.join(map(str, summary['splits'].values()))}, "
+        + ("whole objects held out" if summary.get("split_by") == "object" else "split by view")
     )
 
 

@@ -1,0 +1,27 @@
+"""The paper's CO3D experiment: 434 chairs, 100 views each, split 60/20/20; D = 4096.
+
+    python -m interp_jax.main --config=configs/co3d.py --config.data.path=co3d/
+
+The paper does not list its chairs; these are the first 434 by name. See docs/data.md.
+"""
+
+from ml_collections import ConfigDict
+
+from interp_jax.config import base, is_small
+
+
+def get_config(variant: str = "") -> ConfigDict:
+    config = base("co3d")
+    config.data.kind = "co3d"
+    config.data.max_objects = 434
+    config.data.max_views = 100
+    config.data.fractions = (0.6, 0.2, 0.2)
+    config.model.latent_dim = 4096
+    config.eval.triplets = 21_700
+    if is_small(variant):
+        config.data.max_objects = 20
+        config.data.image_size = 64
+        config.model.latent_dim = 512
+        config.train.steps = 3000
+        config.eval.triplets = 1000
+    return config

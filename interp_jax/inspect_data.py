@@ -1,0 +1,73 @@
+"""Show what a path is read as, with a contact sheet, before any training."""
+
+import argparse
+from collections.abc import Sequence
+from os import PathLike
+from typing import TYPE_CHECKING, Any
+
+from ml_collections import ConfigDict
+
+from interp_jax import cli
+from interp_jax.config import load_config, override
+
+if TYPE_CHECKING:
+    from interp_jax.data.sequences import Sequences
+
+_EXAMPLES = """examples:
+  python -m interp_jax.inspect_data my_photos/
+  python -m interp_jax.inspect_data frames.csv --config.data.split_by=object
+  python -m interp_jax.inspect_data co3d/ --config=configs/co3d.py:small"""
+
+
+def load_data(path: str | PathLike[str] = "", *, seed: int = 0, **settings: Any) -> "Sequences":
+    """The images at `path`, read as a run would; with no path, the bundled stand-in chairs.
+
+    `settings` are the keys under `data`, such as `image_size=64` or `split_by="object"`.
+    """
+    values = {f"data.{key}": value for key, value in {"path": str(path), **settings}.items()}
+    return _read(override(load_config("images" if path else "shapenet"), {"seed": seed, **values}))
+
+
+def _read(config: ConfigDict) -> "Sequences":
+    # Imported late, so that --help and a mistyped setting do not wait for JAX.
+    from interp_jax.data.readers import read_data
+    from interp_jax.recipe import check
+
+    check(config)
+    return read_data(config.data, config.seed)
+
+
+def main(argv: Sequence[str] | None = None) -> None:
+    parser = argparse.ArgumentParser(
+        prog="python -m interp_jax.inspect_data",
+        description=__doc__,
+        epilog=_EXAMPLES,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+        allow_abbrev=False,
+    )
+    add = parser.add_argument
+    add("path", nargs="?", help="a folder or file (default: the config's data.path)")
+    add("--config", metavar="FILE[:small]", default="configs/images.py", help="a config file")
+    add("--sheet", metavar="PNG", help="where the contact sheet goes (default: contact_sheet.png)")
+    flags, rest = parser.parse_known_args(argv)
+    with cli.one_line_errors():
+        path = {"data.path": flags.path} if flags.path else {}
+        config = override(load_config(flags.config), cli.config_overrides(rest) | path)
+        data = _read(config)
+
+        from interp_jax.data.folders import CONTACT_SHEET
+        from interp_jax.data.triplets import sample_triplets
+        from interp_jax.report.overview import contact_sheet, overview
+
+        print(overview(data))
+        if len(data.summary().get("shape", ())) == 3:  # graphs have no pictures
+            sheet = flags.sheet or CONTACT_SHEET
+            contact_sheet(data).save(sheet, "png")
+            print(f"\ncontact sheet: {sheet}")
+        # Last, so that data which a run would refuse is shown before the reason.
+        triplets = sample_triplets(data, config.eval.split, config.eval.triplets, config.seed)
+        print(f"a run would score {len(triplets.items):,} {config.eval.split} triplets")
+
+
+if __name__ == "__main__":
+    main()

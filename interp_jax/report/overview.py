@@ -1,0 +1,71 @@
+"""What some data was read as: a table of its objects, and a contact sheet."""
+
+import textwrap
+from pathlib import Path
+
+import matplotlib
+import numpy as np
+import pandas as pd
+from PIL import Image, ImageDraw, ImageFont, ImageOps
+
+from interp_jax.data.images import as_picture
+from interp_jax.data.options import evenly, natural_order
+from interp_jax.data.sequences import Sequences, describe
+from interp_jax.data.splits import SPLITS, members_by_group
+
+_OBJECTS, _VIEWS = 12, 10
+_TILE, _LINE, _GAP = 104, 16, 6
+_COLOURS = dict(zip(SPLITS, ("#596273", "#b36b00", "#0b62c4"), strict=True))
+
+
+def _examples(data: Sequences) -> dict[str, np.ndarray]:
+    """Some objects from first to last, each with its items in order of t."""
+    objects = sorted(members_by_group(data.group), key=lambda pair: natural_order(pair[0]))
+    chosen = (objects[i] for i in evenly(len(objects), _OBJECTS))
+    return {_printable(name): items[np.argsort(data.t[items])] for name, items in chosen}
+
+
+def _printable(text: str) -> str:
+    """A file's name need not be valid Unicode."""
+    return text.encode(errors="replace").decode()
+
+
+def overview(data: Sequences) -> str:
+    rows = [
+        {
+            "object": name,
+            "items": len(items),
+            "t from": f"{data.t[items[0]]:.10g}",
+            "t to": f"{data.t[items[-1]]:.10g}",
+            "repeated t": len(items) - len(np.unique(data.t[items])),
+            **{split: int((data.split[items] == split).sum()) for split in SPLITS},
+        }
+        for name, items in _examples(data).items()
+    ]
+    summary = data.summary()
+    others = summary["groups"] - len(rows)
+    table = pd.DataFrame(rows).to_string(index=False) + f"\nand {others:,} more" * bool(others)
+    return f"{textwrap.fill(_printable(describe(summary)), 100)}\n\n{table}"
+
+
+def contact_sheet(data: Sequences) -> Image.Image:
+    """A row an object, in order of t. Under each image are its t and its split."""
+    examples = _examples(data)
+    title = textwrap.wrap(_printable(describe(data.summary())), 160)
+    row_height, top = _TILE + 2 * _LINE + _GAP, _GAP + _LINE * len(title) + _GAP
+    size = (_GAP + _VIEWS * (_TILE + _GAP), top + row_height * len(examples))
+    sheet = Image.new("RGB", size, "#eef0f4")
+    draw = ImageDraw.Draw(sheet)
+    # Pillow's own font has no accents, Greek or Cyrillic.
+    font = ImageFont.truetype(Path(matplotlib.get_data_path(), "fonts/ttf/DejaVuSans.ttf"), 11)
+    for number, line in enumerate(title):
+        draw.text((_GAP, _GAP + number * _LINE), line, "black", font)
+    for row, (name, items) in enumerate(examples.items()):
+        y = top + row * row_height
+        draw.text((_GAP, y), name, "black", font)
+        for place, item in enumerate(items[evenly(len(items), _VIEWS)]):
+            x, split = _GAP + place * (_TILE + _GAP), data.split[item]
+            tile = ImageOps.contain(as_picture(data.x[item]), (_TILE, _TILE), Image.Resampling.BOX)
+            sheet.paste(tile, (x, y + _LINE))
+            draw.text((x, y + _LINE + _TILE), f"{data.t[item]:.6g} {split}", _COLOURS[split], font)
+    return sheet
