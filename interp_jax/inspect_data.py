@@ -60,7 +60,7 @@ def main(argv: Sequence[str] | None = None) -> None:
         from interp_jax.report.overview import contact_sheet, overview
 
         print(overview(data))
-        if len(data.summary().get("shape", ())) == 3:  # graphs have no pictures
+        if "nodes" not in data.summary():  # graphs have no pictures
             sheet = flags.sheet or CONTACT_SHEET
             contact_sheet(data).save(sheet, "png")
             print(f"\ncontact sheet: {sheet}")

@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 from ml_collections import ConfigDict
 
-from interp_jax.data.tables import bad_cell, column, find_column, read_table
+from interp_jax.data.tables import bad_cell, chosen_columns, find_column, read_table
 from interp_jax.data.temporal_edges import Events, cut, to_sequences
 from interp_jax.data.times import parse_times
 from interp_jax.errors import InputError
@@ -35,11 +35,9 @@ def read_edge_list(path: Path, settings: ConfigDict) -> dict[str, Any]:
 
 
 def _columns(table: pd.DataFrame, chosen: tuple[str | int, ...]) -> list[pd.Series]:
-    path, width = table.attrs["path"], table.shape[1]
-    if any(isinstance(name, int) and not 1 <= name <= width for name in chosen):
-        raise InputError(f"data.columns is {chosen}, but {path} has columns 1 to {width}")
     if chosen:
-        return [table.iloc[:, c - 1] if isinstance(c, int) else column(table, [c]) for c in chosen]
+        return chosen_columns(table, chosen)
+    path = table.attrs["path"]
     source, target, time = (find_column(table, names) for names in _USUAL_NAMES)
     if source is not None and target is not None and time is not None:
         return [source, target, time]

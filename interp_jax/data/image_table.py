@@ -11,7 +11,7 @@ from interp_jax.data.folders import goes_round
 from interp_jax.data.images import read_images
 from interp_jax.data.options import Fields, ReadOptions
 from interp_jax.data.splits import SPLIT_NAMES
-from interp_jax.data.tables import bad_cell, column, find_column, read_table
+from interp_jax.data.tables import bad_cell, chosen_columns, column, find_column, read_table
 from interp_jax.data.times import parse_times
 from interp_jax.errors import InputError
 
@@ -19,25 +19,16 @@ _FILE = ("file", "filename", "path", "filepath", "image", "image_path")
 _ANGLE = ("angle", "azimuth", "degrees")
 _T = ("t", "datetime", "timestamp", "date", "time", *_ANGLE, "frame")
 _GROUP = ("group", "object", "sequence", "subject")
+_ADVICE = "set data.columns to the names or numbers (from 1) of the file, t and any group"
 
 
 def read_image_table(path: Path, options: ReadOptions) -> Fields:
     """Files are found from the table's own folder. With no header the order is file, t, group."""
-    keys = (options.image_key, options.t_key, options.group_key)
-    file_names, t_names, group_names = (
-        (key,) if key else usual for key, usual in zip(keys, (_FILE, _T, _GROUP), strict=True)
-    )
-    table = read_table(path, (*file_names, *t_names, *group_names))
+    if len(options.columns) not in (0, 2, 3):
+        raise InputError(f"{_ADVICE}, not {options.columns}")
+    table = read_table(path, (*_FILE, *_T, *_GROUP, *map(str, options.columns)))
     limits.check_items(len(table), path)
-    if table.columns[0] == 0:
-        table = table.rename(columns={0: file_names[0], 1: t_names[0], 2: group_names[0]})
-    try:
-        names, times = column(table, file_names).astype(str), column(table, t_names)
-        groups = (column if options.group_key else find_column)(table, group_names)
-    except InputError as error:
-        fix = "data.image_key, data.t_key and data.group_key choose others"
-        raise InputError(f"{error} ({fix})") from error
-
+    names, times, groups = _columns(table, options.columns)
     t, dates = parse_times(times)
     # A table made on Windows has backslashes.
     files = [path.parent / name for name in names.str.replace("\\", "/", regex=False)]
@@ -67,11 +58,26 @@ def read_image_table(path: Path, options: ReadOptions) -> Fields:
     }
 
 
+def _columns(
+    table: pd.DataFrame, chosen: tuple[str | int, ...]
+) -> tuple[pd.Series, pd.Series, pd.Series | None]:
+    if not chosen and table.columns[0] == 0:
+        # A column that is empty all the way down comes from trailing separators.
+        chosen = (1, 2, 3) if 2 in table.columns and table[2].ne("").any() else (1, 2)
+    if chosen:
+        names, times, *groups = chosen_columns(table, chosen)
+        return names.astype(str), times, groups[0] if groups else None
+    try:
+        return column(table, _FILE).astype(str), column(table, _T), find_column(table, _GROUP)
+    except InputError as error:
+        raise InputError(f"{error}; rename one, or {_ADVICE}") from error
+
+
 def _refuse_repeats(times: pd.Series, t: np.ndarray) -> None:
     """With no group, a repeated t suggests several objects, which must not be mixed."""
     repeated = pd.Series(t, times.index).duplicated()
     if repeated.any():
-        fix = "add a column named group, or choose one with data.group_key"
+        fix = f"name a column group, or {_ADVICE}"
         raise bad_cell(times.astype(str), repeated, f"repeats an earlier t; {fix}")
 
 

@@ -19,9 +19,7 @@ class ReadOptions(NamedTuple):
     image_size: int
     max_objects: int
     max_views: int
-    image_key: str
-    t_key: str
-    group_key: str
+    columns: tuple[str | int, ...]
     category: str
     crop: str
 

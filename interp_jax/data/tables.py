@@ -88,6 +88,14 @@ def column(table: pd.DataFrame, names: Sequence[str]) -> pd.Series:
     return found
 
 
+def chosen_columns(table: pd.DataFrame, chosen: Sequence[str | int]) -> list[pd.Series]:
+    """The columns that `data.columns` gives by name, or by number from 1."""
+    path, width = table.attrs["path"], table.shape[1]
+    if any(isinstance(name, int) and not 1 <= name <= width for name in chosen):
+        raise InputError(f"data.columns is {chosen}, but {path} has columns 1 to {width}")
+    return [table.iloc[:, c - 1] if isinstance(c, int) else column(table, [str(c)]) for c in chosen]
+
+
 def bad_cell(cells: pd.Series, wrong: pd.Series, problem: str) -> InputError:
     """An error about the first of `cells` that is `wrong`."""
     line = wrong.idxmax()

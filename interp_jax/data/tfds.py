@@ -37,7 +37,7 @@ def read_tfds(path: Path, options: ReadOptions) -> Fields:
     info = builder.info
     limits.check_items(info.splits.total_num_examples, folder)
     specs = tfds.core.utils.flatten_nest_dict(info.features.get_serialized_info())
-    keys = _keys(options, specs, folder)
+    keys = _keys(options.columns, specs, folder)
     parser = tfds.core.example_parser.ExampleParserNp({key: specs[key] for key in keys if key})
     features = {
         key: functools.reduce(getitem, key.split("/"), info.features) for key in keys if key
@@ -82,21 +82,21 @@ def read_tfds(path: Path, options: ReadOptions) -> Fields:
     }
 
 
-def _keys(options: ReadOptions, specs: dict[str, Any], folder: Path) -> tuple[str, str, str]:
+def _keys(chosen: tuple[str | int, ...], specs: dict[str, Any], folder: Path) -> tuple[str, ...]:
     """The features of the image, t and the group. "" stands for one that is not needed."""
-
-    def key(setting: str, usual: str, needed: bool) -> str:
-        name = getattr(options, setting)
-        if (name or usual) in specs or not (name or needed):
-            return name or (usual if usual in specs else "")
-        raise InputError(
-            f"{folder} has no feature {name or usual!r}; set data.{setting} to one of "
-            + ", ".join(sorted(specs))
-        )
-
-    image = key("image_key", "image", needed=True)
-    is_sequence = len(specs[image].shape) in (1, 4)  # of encoded images, or of arrays
-    return image, key("t_key", "t", not is_sequence), key("group_key", "group", needed=False)
+    given = list(map(str, chosen)) or ["image", *(k if k in specs else "" for k in ("t", "group"))]
+    image, t, group = (*given, "", "")[:3]
+    # Encoded images have no axes, and arrays three; a sequence has one more.
+    if len(given) > 3 or {image, t, group} - {*specs, ""}:
+        problem = f"does not have the features {', '.join(filter(None, given))}"
+    elif not t and len(specs[image].shape) not in (1, 4):
+        problem = "needs a feature to be t"
+    else:
+        return image, t, group
+    raise InputError(
+        f"{folder} {problem}; set data.columns to its image, t and any group, from "
+        + ", ".join(sorted(specs))
+    )
 
 
 def _rows(example: dict[str, Any], keys: tuple[str, ...], name: str) -> Iterator[tuple[Any, ...]]:

@@ -10,7 +10,7 @@ from PIL import Image, ImageDraw, ImageFont, ImageOps
 
 from interp_jax.data.images import as_picture
 from interp_jax.data.options import evenly, natural_order
-from interp_jax.data.sequences import Sequences, describe
+from interp_jax.data.sequences import Sequences, describe, short
 from interp_jax.data.splits import SPLITS, members_by_group
 
 _OBJECTS, _VIEWS = 12, 10
@@ -67,5 +67,7 @@ def contact_sheet(data: Sequences) -> Image.Image:
             x, split = _GAP + place * (_TILE + _GAP), data.split[item]
             tile = ImageOps.contain(as_picture(data.x[item]), (_TILE, _TILE), Image.Resampling.BOX)
             sheet.paste(tile, (x, y + _LINE))
-            draw.text((x, y + _LINE + _TILE), f"{data.t[item]:.6g} {split}", _COLOURS[split], font)
+            draw.text(
+                (x, y + _LINE + _TILE), f"{short(data.t[item])} {split}", _COLOURS[split], font
+            )
     return sheet

@@ -10,6 +10,7 @@ import numpy as np
 from jaxtyping import Float, Int
 from PIL import Image
 
+from interp_jax.data.images import as_picture
 from interp_jax.data.sequences import Sequences
 from interp_jax.data.triplets import Triplets
 from interp_jax.evaluation.codes import Codes, Interpolator, Scores
@@ -108,13 +109,13 @@ def animation_times(path: Path) -> Float[np.ndarray, " frames"]:
 
 def strip(images: ByteImages) -> str:
     """The images side by side, as a data URI."""
-    return data_uri(_picture(np.hstack(list(images))), "png")
+    return data_uri(as_picture(np.hstack(list(images))), "png")
 
 
 def animation(paths: list[dict[str, ByteImages]]) -> str:
     """A row a path and a column a method, going there and back, as a data URI."""
     movie = np.concatenate([np.concatenate(list(rows.values()), axis=2) for rows in paths], axis=1)
-    first, *rest = map(_picture, [*movie, *movie[-2:0:-1]])
+    first, *rest = map(as_picture, [*movie, *movie[-2:0:-1]])
     options = {"duration": 90, "loop": 0, "quality": 85, "method": 0}
     return data_uri(first, "webp", save_all=True, append_images=rest, **options)
 
@@ -123,7 +124,3 @@ def data_uri(picture: Image.Image, kind: str, **options: Any) -> str:
     buffer = io.BytesIO()
     picture.save(buffer, kind, **options)
     return f"data:image/{kind};base64,{base64.b64encode(buffer.getvalue()).decode()}"
-
-
-def _picture(pixels: ByteImages) -> Image.Image:
-    return Image.fromarray(pixels[..., 0] if pixels.shape[-1] == 1 else pixels)

@@ -10,7 +10,7 @@ from interp_jax import InputError, load_data
 
 def test_each_folder_is_a_sequence_and_strays_are_passed_over(tmp_path):
     for folder in ("stühle/椅子", "007"):
-        for name, level in [("frame10.PNG", 100), ("frame2.JPG", 20), ("кадр1.bmp", 10)]:
+        for name, level in [("frame10.PNG", 100), ("frame2.JPG", 20), ("写真1.bmp", 10)]:
             save(tmp_path / folder / name, level)
     for stray in (".DS_Store", "007/Thumbs.db", "007/._frame3.png", "__MACOSX/007/frame4.png"):
         (tmp_path / stray).parent.mkdir(parents=True, exist_ok=True)

@@ -28,7 +28,7 @@ def read(tmp_path):
         ),
         (
             "photo,t,age,plant\na.png,9,0.5,007\nb é.png,9,2,007\nsub/c#1.png,9,2,NA\n",
-            {"image_key": "photo", "t_key": "age", "group_key": "plant"},
+            {"columns": "photo,age,4"},
         ),
     ],
 )
@@ -60,8 +60,8 @@ def test_a_split_column_is_kept_unless_a_split_is_asked_for(read):
         ("file,t\na.png,1\ngone.png,2\n", "line 3: 'gone.png' is not a file"),
         ("file,t\na.png,1\nb é.png,\n", "line 3: '' is empty"),
         ("file,t,group\na.png,1,x\nb é.png,2,\n", "line 3: .* needs a group"),
-        ("file,t,chair\na.png,1,x\nb é.png,1,y\n", "line 3: '1' repeats .*data.group_key"),
-        ("file,age\na.png,1\n", "named t or .* it has file, age .*data.t_key"),
+        ("file,t,chair\na.png,1,x\nb é.png,1,y\n", "line 3: '1' repeats .*data.columns"),
+        ("file,age\na.png,1\n", "named t or .* it has file, age.*data.columns"),
         ("file,t,split\na.png,1,holdout\n", "line 2: 'holdout' is not train"),
     ],
 )

@@ -83,15 +83,15 @@ def test_any_data_set_is_read_by_the_names_of_its_features(tmp_path, file_format
     features = {"photo": picture, "pose": {"yaw": np.float32}, "id": np.int64}
     rows = [{"photo": grey(t, encoded), "pose": {"yaw": t / 2}, "id": t % 2} for t in range(4)]
     prepared(tmp_path, features, {"train": rows[:3], "test": rows[3:]}, file_format)
-    data = load_data(tmp_path, image_key="photo", t_key="pose/yaw", group_key="id")
+    data = load_data(tmp_path, columns="photo,pose/yaw,id")
     assert items(data) == [("0", 0, 0), ("0", 1, 2), ("1", 0.5, 1), ("1", 1.5, 3)]
     assert data.t[data.split == "test"].tolist() == [1.5]
-    with pytest.raises(InputError, match=r"set data\.t_key to one of id, photo, pose/yaw"):
-        load_data(tmp_path, image_key="photo")
+    with pytest.raises(InputError, match=r"set data\.columns to .* from id, photo, pose/yaw"):
+        load_data(tmp_path, columns="photo")
 
 
 def test_an_example_may_be_a_whole_sequence(tmp_path):
-    features = {"image": tfds.features.Video(shape=(None, 6, 8, 1), dtype=np.uint8)}
+    features = {"image": tfds.features.Sequence(tfds.features.Image(shape=(6, 8, 1)))}
     prepared(tmp_path, features, {"train": [{"image": [grey(n), grey(n + 1)]} for n in (0, 10)]})
     expected = [("train/0", 0, 0), ("train/0", 1, 1), ("train/1", 0, 10), ("train/1", 1, 11)]
     assert items(load_data(tmp_path)) == expected
