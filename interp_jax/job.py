@@ -24,6 +24,7 @@ from interp_jax.report.html import run_report
 from interp_jax.run import Run, load
 from interp_jax.training import checkpoints
 from interp_jax.training.loop import Schedule, train
+from interp_jax.training.step import replicate
 from interp_jax.workdir import (
     Experiment,
     claimed,
@@ -50,7 +51,8 @@ def train_and_evaluate(
     judge_for(data, config.eval.triplets, config.seed)
     experiment = Experiment(config, data.summary(), data.fingerprint)
     objective = recipe.build_objective(config, recipe.build_model(config, experiment.data))
-    visible = recipe.training_data(config, data)
+    # On the devices at once, so that the host does not keep a second copy all through training.
+    visible = replicate(recipe.training_data(config, data))
     if eval_only and not checkpoints.latest_step(path / "checkpoints"):
         raise InputError(f"{path} has no checkpoint to evaluate")
 
@@ -74,6 +76,7 @@ def train_and_evaluate(
             settings = config.train
             schedule = Schedule(settings.steps, settings.checkpoint_every, settings.log_every)
             train(objective, visible, config.seed, schedule, path)
+        del visible
         run = load(path)
         results = _score(run, data)
         with hosts.together():
