@@ -1,6 +1,10 @@
 """The ways a run ends early that are not faults. The command line prints each as one line."""
 
+import contextlib
 import importlib
+import os
+import re
+from collections.abc import Iterator
 from types import ModuleType
 
 
@@ -18,6 +22,20 @@ class Interrupted(KeyboardInterrupt):
     def __init__(self, signal_number: int, step: int) -> None:
         super().__init__(f"stopped and saved at step {step}; run the same command to go on")
         self.signal_number = signal_number
+
+
+@contextlib.contextmanager
+def writing(path: object) -> Iterator[None]:
+    """Names what could not be written, which the error of a full disk does not."""
+    try:
+        yield
+    except OSError as error:
+        raise OSError(f"cannot write {path}: {error.strerror or error}") from error
+    except ValueError as error:
+        # Orbax's storage layer reports the system's error inside a page of text.
+        if code := re.search(r"os_error_code='(\d+)'", str(error)):
+            raise OSError(f"cannot write {path}: {os.strerror(int(code[1]))}") from error
+        raise
 
 
 def optional_import(module: str, extra: str) -> ModuleType:

@@ -12,7 +12,7 @@ from etils import epath
 from ml_collections import ConfigDict
 
 from interp_jax.config import base, flatten, identity, override
-from interp_jax.errors import InputError
+from interp_jax.errors import InputError, writing
 
 FORMAT_VERSION = 1
 _RECORD = "experiment.json"
@@ -37,10 +37,10 @@ class Experiment(NamedTuple):
 def locate(workdir: str | PathLike[str]) -> epath.Path:
     """Local paths become absolute, as Orbax needs; `gs://` paths are kept."""
     path = epath.Path(workdir)
-    return path if _is_remote(path) else epath.Path(Path(workdir).expanduser().resolve())
+    return path if is_remote(path) else epath.Path(Path(workdir).expanduser().resolve())
 
 
-def _is_remote(path: epath.Path) -> bool:
+def is_remote(path: epath.Path) -> bool:
     return "://" in str(path)
 
 
@@ -96,7 +96,7 @@ def claimed(workdir: epath.Path) -> Iterator[None]:
     """Keeps other runs out. The lock dies with its process. Buckets have no locks."""
     workdir.mkdir(parents=True, exist_ok=True)
     with contextlib.ExitStack() as stack:
-        if not _is_remote(workdir):
+        if not is_remote(workdir):
             try:
                 stack.enter_context(filelock.FileLock(workdir / ".lock", timeout=0))
             except filelock.Timeout as error:
@@ -107,5 +107,10 @@ def claimed(workdir: epath.Path) -> Iterator[None]:
 def write_whole(path: epath.Path, content: str | bytes) -> None:
     """A crash or a full disk leaves the old file, never half of the new one."""
     partial = path.with_name(f".{path.name}.partial")
-    partial.write_bytes(content.encode(errors="replace") if isinstance(content, str) else content)
-    partial.replace(path)
+    content = content.encode(errors="replace") if isinstance(content, str) else content
+    with writing(path):
+        try:
+            partial.write_bytes(content)
+            partial.replace(path)
+        finally:
+            partial.unlink(missing_ok=True)

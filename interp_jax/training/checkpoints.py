@@ -4,24 +4,29 @@ The state is the same on every device, so it is stored as plain host arrays and 
 number of devices.
 """
 
+import tempfile
 from typing import Any
 
 import jax
 import orbax.checkpoint as ocp
 from etils import epath
 
+from interp_jax import hosts
+from interp_jax.errors import writing
 from interp_jax.objectives.objective import Variables
 from interp_jax.training.step import State
+from interp_jax.workdir import is_remote
 
 # One row a logged step. It is saved with the state, so the two always agree after a crash.
 History = list[dict[str, float]]
+_METADATA_BYTES = 2**16
 
 
-def _manager(folder: epath.Path, writing: bool = False) -> ocp.CheckpointManager:
+def _manager(folder: epath.Path, saving: bool = False) -> ocp.CheckpointManager:
     options = ocp.CheckpointManagerOptions(
         max_to_keep=2,
-        create=writing,
-        cleanup_tmp_directories=writing,
+        create=saving,
+        cleanup_tmp_directories=saving,
         enable_async_checkpointing=False,
     )
     return ocp.CheckpointManager(folder, options=options)
@@ -41,8 +46,17 @@ def save(folder: epath.Path, step: int, state: State, history: History) -> None:
         optimiser=ocp.args.StandardSave({"leaves": jax.tree.leaves(state.optimiser)}),
         history=ocp.args.JsonSave({"rows": history}),
     )
-    with _manager(folder, writing=True) as manager:
+    with writing(folder / str(step)), _manager(folder, saving=True) as manager:
+        with hosts.together():
+            if hosts.is_lead() and not is_remote(folder):
+                _try_the_space(folder, sum(leaf.nbytes for leaf in jax.tree.leaves(state)))
         manager.save(step, args=items)
+
+
+def _try_the_space(folder: epath.Path, size: int) -> None:
+    """Meets a full disk or a quota before Orbax does, whose threads each print a traceback."""
+    with tempfile.TemporaryFile(dir=folder) as file:
+        file.write(bytes(size + _METADATA_BYTES))
 
 
 def _restore(folder: epath.Path, step: int, **items: Any) -> Any:

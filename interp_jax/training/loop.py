@@ -1,5 +1,6 @@
 """The one training loop: resume, advance, log, save."""
 
+import contextlib
 import functools
 import math
 from typing import Any, NamedTuple
@@ -7,7 +8,6 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 from etils import epath
-from tensorboardX import SummaryWriter
 from tqdm.auto import tqdm
 
 from interp_jax import hosts
@@ -15,6 +15,7 @@ from interp_jax.errors import Diverged, Interrupted
 from interp_jax.objectives.objective import Objective
 from interp_jax.signals import deferred_signals
 from interp_jax.training import checkpoints
+from interp_jax.training.board import board
 from interp_jax.training.checkpoints import History
 from interp_jax.training.step import State, initial_state, make_advance, replicate
 
@@ -50,10 +51,7 @@ def train(
     lead = hosts.is_lead()
     with (
         deferred_signals() as signals,
-        # Purging hides what a crashed run logged after its last checkpoint.
-        SummaryWriter(
-            str(workdir / "tensorboard"), purge_step=step + 1, write_to_disk=lead
-        ) as board,
+        board(workdir / "tensorboard", step + 1) if lead else contextlib.nullcontext() as log,
         tqdm(
             desc="training", total=schedule.steps, initial=step, unit="step", disable=not lead
         ) as bar,
@@ -65,8 +63,8 @@ def train(
             if not math.isfinite(values["loss"]):
                 raise Diverged(_divergence("the loss", step, saved))
             history.append({"step": step, **values})
-            for name, value in values.items():
-                board.add_scalar(f"train/{name}", value, step)
+            if log:
+                log(step, values)
             bar.set_postfix(loss=f"{values['loss']:.4f}", refresh=False)
             bar.update(step - start)
             stopping = hosts.highest(max(signals, default=0))
