@@ -34,14 +34,19 @@ class Batches(NamedTuple):
         return {name: values[:count] for name, values in joined.items()}
 
 
-def from_model(output: Any, name: str) -> Any:
-    """What someone's function returned, as an array. PyTorch's may need gradients or a GPU."""
-    if hasattr(output, "detach"):
-        tensor = output.detach().cpu()
-        return (tensor.float() if tensor.is_floating_point() else tensor).numpy()
-    if isinstance(output, tuple | list | dict | None):
+def from_torch(output: Any) -> Any:
+    """A tensor as a NumPy array, even if it needs gradients, lies on a GPU or is bfloat16."""
+    if not hasattr(output, "detach"):
+        return output
+    tensor = output.detach().cpu()
+    return (tensor.float() if tensor.is_floating_point() else tensor).numpy()
+
+
+def one_array(output: Any, name: str) -> AnyArray:
+    """What someone's function `name` returned."""
+    if not hasattr(output, "shape"):
         raise InputError(f"{name} returned a {type(output).__name__}, not one array")
-    return output
+    return output if isinstance(output, jax.Array) else np.asarray(from_torch(output))
 
 
 class Codes(NamedTuple):
@@ -64,13 +69,13 @@ class Codes(NamedTuple):
         self, interpolator: Interpolator, ends: Int[np.ndarray, "batch 2"], lam: np.ndarray
     ) -> Flat:
         z1, z2 = self.of(ends[:, 0]), self.of(ends[:, 1])
-        z = self.as_given(from_model(interpolator(z1, z2, self.as_given(lam)), "an interpolator"))
+        z = self.as_given(one_array(interpolator(z1, z2, self.as_given(lam)), "an interpolator"))
         if z.shape != z1.shape:
             raise InputError(f"an interpolator turned codes of shape {z1.shape} into {z.shape}")
         return z.astype(z1.dtype)
 
     def decode(self, z: Flat) -> Any:
-        return from_model(self.decoder(self.as_given(z).reshape(-1, *self.shape)), "decode")
+        return self.decoder(self.as_given(z).reshape(-1, *self.shape))
 
 
 def encode_items(
@@ -86,7 +91,7 @@ def encode_items(
     for start in range(0, len(items), batch_size):
         chosen = items[start : start + batch_size]
         output = encode(inputs(chosen))
-        z = np.asarray(from_model(output, "encode"))
+        z = np.asarray(one_array(output, "encode"))
         if z.shape[:1] != chosen.shape or not z.size:
             raise InputError(f"encode returned shape {z.shape} for a batch of {len(chosen)} items")
         if not np.isfinite(z).all():

@@ -9,7 +9,7 @@ from jaxtyping import Int
 
 from interp_jax.data.triplets import Triplets
 from interp_jax.errors import InputError
-from interp_jax.evaluation.codes import Batches
+from interp_jax.evaluation.codes import Batches, one_array
 from interp_jax.evaluation.image_metrics import PSNR_CAP, image_metrics
 from interp_jax.pixels import Images, UnitImages, to_unit
 
@@ -41,7 +41,7 @@ class ImageJudge(NamedTuple):
 
     def conform(self, decoded: Any, count: int) -> Images:
         """What `decode` returned, shaped like the data."""
-        images = decoded if isinstance(decoded, jax.Array) else np.asarray(decoded)
+        images = one_array(decoded, "decode")
         expected = (count, *self.x.shape[1:])
         if expected not in (images.shape, (*images.shape, 1)):
             raise InputError(
