@@ -59,7 +59,7 @@ def main() -> None:
         measure("first read", root, "-c", READ, scratch)
         measure("second read", root, "-c", READ, scratch)
         settings = {"data.path": root, "train.steps": 4, "train.checkpoint_every": 2}
-        settings |= {"eval.triplets": 868, "eval.interpolators": "linear"}
+        settings |= {"eval.triplets": 2170, "eval.interpolators": "linear"}
         flags = [f"--config.{key}={value}" for key, value in settings.items()]
         job = ["-m", "interp_jax.main", "--config=co3d", f"--workdir={root / 'run'}"]
         measure("run", root, *job, *flags)

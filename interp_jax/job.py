@@ -13,6 +13,7 @@ from ml_collections import ConfigDict
 
 from interp_jax import hosts, recipe
 from interp_jax.config import default_workdir
+from interp_jax.data.cache import release
 from interp_jax.data.readers import read_data
 from interp_jax.data.sequences import Sequences, describe
 from interp_jax.data.triplets import sample_triplets
@@ -50,9 +51,11 @@ def train_and_evaluate(
     sample_triplets(data, config.eval.split, config.eval.triplets, config.seed)
     judge_for(data, config.eval.triplets, config.seed)
     experiment = Experiment(config, data.summary(), data.fingerprint)
+    release(data.x)
     objective = recipe.build_objective(config, recipe.build_model(config, experiment.data))
     # On the devices at once, so that the host does not keep a second copy all through training.
     visible = replicate(recipe.training_data(config, data))
+    release(data.x)
     if eval_only and not checkpoints.latest_step(path / "checkpoints"):
         raise InputError(f"{path} has no checkpoint to evaluate")
 

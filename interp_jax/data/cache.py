@@ -44,7 +44,8 @@ def cached(path: Path, settings: object, read: Callable[[], Fields]) -> Fields:
     started = time.time_ns()
     time.sleep(0.02)  # the clock that stamps files lags by up to a tick
     fields = read()
-    watched = [os.path.abspath(file) for file in (path, *fields.pop("watched", ()))]
+    files = [*fields.pop("watched", ()), *([path] if path.is_file() else [])]
+    watched = list(map(os.path.abspath, files))
     try:
         # Taken first: a change after it fails the next check, and one before it is seen below.
         stamp = _stamp(watched)
@@ -57,6 +58,14 @@ def cached(path: Path, settings: object, read: Callable[[], Fields]) -> Fields:
     except OSError as error:
         print(f"the images were not cached, and will be read again: {error}", file=sys.stderr)
     return fields
+
+
+def release(x: object) -> None:
+    """Stops counting what was read of a mapped entry as this process's memory. It stays usable."""
+    while isinstance(x, np.ndarray) and not x.flags.writeable:
+        x = x.base
+    if isinstance(x, mmap.mmap) and hasattr(mmap, "MADV_DONTNEED"):
+        x.madvise(mmap.MADV_DONTNEED)
 
 
 def _changed_since(state: os.stat_result, moment: int) -> bool:

@@ -9,7 +9,7 @@ from jaxtyping import Int
 from interp_jax.data.splits import members_by_group
 
 # The arguments of `Sequences`. Under "watched" a reader lists every file and folder that the result
-# depends on, other than the path it was given; the cache takes that entry out.
+# depends on, other than a file it was given; the cache takes that entry out.
 Fields = dict[str, Any]
 
 

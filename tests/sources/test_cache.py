@@ -24,6 +24,7 @@ def test_a_second_read_decodes_nothing_and_maps_the_same_data(folder, monkeypatc
     monkeypatch.setattr(Image, "open", None)
     second = load_data(folder)
     assert isinstance(second.x.base, np.memmap)
+    cache.release(second.x)
     assert items(second) == [("a", t, t) for t in range(3)]
     assert (second.fingerprint, second.summary()) == (first.fingerprint, first.summary())
 
