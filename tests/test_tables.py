@@ -53,6 +53,7 @@ def test_layouts_give_the_same_cells(read, text, header, lines):
     table = read(text)
     assert table.astype(str).to_numpy().tolist() == [["1", "2", "3"], ["4", "5", "6"]]
     assert tuple(table.columns) == header
+    assert {type(cells.name) for _, cells in table.items()} == {type(header[0])}
     assert table.index.tolist() == lines
 
 

@@ -61,7 +61,8 @@ def read_table(path: Path, names: Collection[str] = (), min_columns: int = 2) ->
                 f"{path}, line {surplus.idxmax()}: more cells than the header's {len(header)}; "
                 f"put quotes round a cell that holds {separator!r}"
             )
-        table = table.iloc[:, : len(header)].set_axis(header, axis=1)
+        table = table.iloc[:, : len(header)]
+    table.columns = pd.Index(header or range(width), dtype=object)  # plain str or int, not NumPy's
     table.attrs["path"] = str(path)
     return table
 
