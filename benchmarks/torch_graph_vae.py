@@ -44,7 +44,7 @@ class TorchGraphVae(nn.Module):
         features = self.dense_gcn(truth) if self.mode == "dense" else self.sparse_gcn(present)
         hidden = torch.relu(features @ w["embed"] @ w["hidden"] + w["hidden_bias"])
         mean = hidden @ w["mean"] + w["mean_bias"]
-        log_deviation = features @ w["log_deviation"] + (w["deviation_bias"] - 4)
+        log_deviation = (features @ w["log_deviation"] + (w["deviation_bias"] - 4)).clamp(max=1)
         deviation = log_deviation.exp()
         kl = (0.5 * (mean**2 + deviation**2 - 1) - log_deviation).sum()
 

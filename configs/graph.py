@@ -15,6 +15,9 @@ def get_config(variant: str = "") -> ConfigDict:
     config.train.steps = 30_000
     config.train.batch_size = 10
     config.train.kl_weight = 1.0
+    # Nodes with many incoming edges cause spikes in the gradient.
+    config.train.max_gradient_norm = 0.5
+    config.train.adam_b2 = 0.99
     config.iat.interpolator = "slerp"
     config.iat.weight = 5.0
     config.sweep.labels = (10, 25, 50)
@@ -22,6 +25,8 @@ def get_config(variant: str = "") -> ConfigDict:
     if is_small(variant):
         config.model.latent_dim = config.model.hidden_dim = 64
         config.train.steps = 2000
-        config.train.learning_rate = 3e-3
+        config.train.learning_rate = 5e-3
+        config.train.kl_weight = 0.1
+        config.iat.batch_size = 10
         config.sweep.iat_step_ratio = 1.0
     return config

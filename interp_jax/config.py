@@ -65,6 +65,8 @@ def base(name: str = "run") -> ConfigDict:
                 "steps": 40_000,
                 "batch_size": 40,
                 "learning_rate": 5e-4,
+                "adam_b2": 0.999,
+                "max_gradient_norm": 0.0,
                 "kl_weight": 2.5e-4,
                 "split": "train",
                 "checkpoint_every": 1000,

@@ -78,6 +78,8 @@ _RANGES = {
     "train.steps": (1, 10**9),
     "train.batch_size": (2, 65_536),
     "train.learning_rate": (0, math.inf),
+    "train.adam_b2": (0, 0.999999),
+    "train.max_gradient_norm": (0, math.inf),
     "train.kl_weight": (0, math.inf),
     "train.checkpoint_every": (1, math.inf),
     "train.log_every": (1, math.inf),
@@ -107,9 +109,12 @@ def build_model(config: ConfigDict, summary: dict[str, Any]) -> nn.Module:
 
 def build_objective(config: ConfigDict, model: nn.Module) -> Objective:
     train = config.train
+    optimiser = optax.adam(train.learning_rate, b2=train.adam_b2)
+    if train.max_gradient_norm:
+        optimiser = optax.chain(optax.clip_by_global_norm(train.max_gradient_norm), optimiser)
     # A graph's error is a mean over N^2 pairs, so a weight of 1 gives its (class-weighted) ELBO.
     kl_weight = train.kl_weight / (model.nodes**2 if isinstance(model, GraphVae) else 1)
-    settings = (model, train.batch_size, kl_weight, optax.adam(train.learning_rate))
+    settings = (model, train.batch_size, kl_weight, optimiser)
     if config.iat.loss == "none":
         return elbo(*settings)
     return iat.interpolation_aware(*settings, supervision(config))

@@ -125,7 +125,7 @@ def test_a_work_directory_in_use_is_refused(tiny_config, tmp_path):
 @pytest.mark.parametrize(("steps", "what"), [(20, "the loss"), (11, "a weight")])
 def test_divergence_keeps_the_last_good_checkpoint(steps, what, copy, tiny_config, monkeypatch):
     before, adam = contents(copy / "checkpoints"), recipe.optax.adam
-    monkeypatch.setattr(recipe.optax, "adam", lambda _: adam(np.nan))
+    monkeypatch.setattr(recipe.optax, "adam", lambda *_, **__: adam(np.nan))
     with pytest.raises(Diverged, match=f"{what} was not finite .* step 10 is intact"):
         train_and_evaluate(tiny_config({"train.steps": steps}), copy)
     assert contents(copy / "checkpoints") == before

@@ -62,7 +62,9 @@ class Encoder(nn.Module):
         features = propagate(nn.relu(propagate(inputs, graphs)), graphs)
         connected = degrees(graphs.senders, graphs) + degrees(graphs.receivers, graphs) > 0
         mean, log_deviation = map_nodes(heads, features, nn.relu(table), connected)
-        return Gaussian(mean.astype(jnp.float32), 2 * log_deviation.astype(jnp.float32))
+        # Only out-degrees are normalised, so a much-cited node's features can overflow the exp.
+        log_deviation = jnp.minimum(log_deviation.astype(jnp.float32), 1)
+        return Gaussian(mean.astype(jnp.float32), 2 * log_deviation)
 
 
 class Decoder(nn.Module):

@@ -1,0 +1,149 @@
+"""Edge lists as people save them, and the citation network."""
+
+import functools
+import gzip
+import hashlib
+import http.server
+import threading
+
+import numpy as np
+import pytest
+
+from interp_jax import InputError, load_config
+from interp_jax.config import override
+from interp_jax.data import citation
+from interp_jax.data.readers import read_data
+from interp_jax.data.triplets import sample_triplets
+
+# Source, target, day of January 2024. Nodes appear in the order of their ids.
+ROWS = [(1, 2, 1), (2, 3, 3), (1, 2, 4), (4, 1, 5)]
+CUMULATIVE = [{(0, 1)}, {(0, 1)}, {(0, 1), (1, 2)}, {(0, 1), (1, 2)}, {(0, 1), (1, 2), (3, 0)}]
+
+
+def read(path, config="graph", **settings):
+    settings = {f"data.{key}": value for key, value in {"path": str(path), **settings}.items()}
+    return read_data(override(load_config(config), settings).data, seed=0)
+
+
+def table(folder, pattern="{s},{r},{d}", head="", rows=ROWS):
+    lines = [pattern.format(s=s, r=r, d=d, unix=1704067200 + 86400 * d) for s, r, d in rows]
+    (folder / "edges.csv").write_text(head + "\n".join(lines), encoding="utf-8")
+    return folder / "edges.csv"
+
+
+def edge_sets(data):
+    x = data.x
+    return [set(zip(x.senders[row], x.receivers[row], strict=True)) for row in x.present]
+
+
+@pytest.mark.parametrize(
+    ("head", "pattern", "columns"),
+    [
+        ("", "{s},{r},{d}", ""),
+        ("# a comment\n% another\n", "{s}  {r} {unix}", ""),
+        ("Source\tTarget\tTime\n", "{s}\t{r}\t2024-01-0{d}\r", ""),
+        ("\ufeffMy network\n\ndate;weight;to;from\n", "0{d}.01.2024;0,5;n{r};n{s}\n;;;", ""),
+        ("day,buyer,seller\n", "{d},é{s},é{r}", ""),
+        ("payer,sum,payee,when\n", "{s},9,{r},{d} Jan 2024", "Payer,payee,when"),
+        ("", "{s} {r} 1 {unix}", "1,2,4"),
+    ],
+)
+@pytest.mark.parametrize("order", [1, -1])
+def test_every_spelling_gives_the_same_snapshots(tmp_path, head, pattern, columns, order):
+    data = read(table(tmp_path, pattern, head, ROWS[::order]), snapshots=5, columns=columns)
+    assert edge_sets(data) == CUMULATIVE
+
+
+def test_gzip(tmp_path):
+    (tmp_path / "e.txt.gz").write_bytes(gzip.compress(table(tmp_path).read_bytes()))
+    assert edge_sets(read(tmp_path / "e.txt.gz", snapshots=5)) == CUMULATIVE
+
+
+def test_a_sliding_window_forgets_and_may_be_empty(tmp_path):
+    data = read(table(tmp_path), snapshots=5, window=1)
+    assert edge_sets(data) == [{(0, 1)}, set(), {(1, 2)}, {(0, 1)}, {(3, 0)}]
+
+
+@pytest.mark.parametrize(
+    ("rule", "words", "edges"),
+    [("active", "the 3 most active nodes", 3), ("core", "node c and the nodes that point to it", 2)],
+)
+def test_a_large_graph_is_cut_and_says_how(tmp_path, rule, words, edges):
+    pairs = ["ab"] * 5 + ["ba"] * 4 + ["ac", "dc", "ef"]
+    rows = [(*pair, day) for day, pair in enumerate(pairs)]
+    summary = read(table(tmp_path, rows=rows), max_nodes=3, cut=rule).summary()
+    assert (summary["nodes"], summary["edges"]) == (3, edges)
+    assert f"cut to {words} (dropping 3 of 6 nodes" in summary["source"]
+
+
+@pytest.mark.parametrize(
+    ("head", "pattern", "settings", "message"),
+    [
+        ("", "{s},{r},1,{d}", {}, "cannot tell which columns"),
+        ("a,b,c\n", "{s},{r},{d}", {}, "cannot tell which columns"),
+        ("", "{s},{r}", {}, "at least 3 columns"),
+        ("", "{s},{r},7", {}, "the same time"),
+        ("source,target,time\n1,,1\n", "{s},{r},{d}", {}, "line 2: '' is an edge with a missing"),
+        ("source,target,time\n", "{s},{r},{d}", {"columns": "source,target,when"}, "named when"),
+        ("", "{s},{r},{d}", {"columns": "0,1,2"}, "columns 1 to 3"),
+    ],
+)
+def test_an_unclear_table_is_refused(tmp_path, head, pattern, settings, message):
+    with pytest.raises(InputError, match=message):
+        read(table(tmp_path, pattern, head), **settings)
+
+
+def test_the_citation_network_is_the_papers(real_data):
+    data = read(real_data("cit-HepPh"), "citation")
+    summary = data.summary()
+    assert (summary["nodes"], summary["edges"], summary["items"]) == (661, 8732, 200)
+    assert list(summary["splits"].values()) == [100, 50, 50]
+    assert "node 9803315" in data.source
+    triplets = sample_triplets(data, "all", 2000, 0)
+    sizes = data.x.scored.sum(1)[np.stack([triplets.nearer, triplets.items[:, 1]])]
+    assert np.mean(sizes.min(0) / sizes.max(0)) == pytest.approx(0.60, abs=0.03)
+    decade = read(real_data("cit-HepPh"), "citation", span="file")
+    assert (~decade.x.present.any(1)).sum() == 121
+
+
+@pytest.fixture
+def server(tmp_path, monkeypatch):
+    """A stand-in for SNAP on loopback, with a tiny network, and an empty cache."""
+    texts = ["# citing cited\r\n2 1\r\n3 1\r\n3 2\r\n9 1\r\n", "01 2000-01-01\n3 2000-03-01\n"]
+    texts[1] += "2 2000-02-01\n2 2000-06-01\n"
+    files = {name: gzip.compress(t.encode()) for name, t in zip(citation.SHA256, texts, strict=True)}
+    for name, content in files.items():
+        (tmp_path / name).write_bytes(content)
+    handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=tmp_path)
+    with http.server.HTTPServer(("127.0.0.1", 0), handler) as httpd:
+        threading.Thread(target=httpd.serve_forever, args=(0.01,), daemon=True).start()
+        digests = {name: hashlib.sha256(content).hexdigest() for name, content in files.items()}
+        monkeypatch.setattr(citation, "SHA256", digests)
+        monkeypatch.setattr(citation, "URL", f"http://127.0.0.1:{httpd.server_port}/")
+        monkeypatch.setattr(citation.platformdirs, "user_cache_path", lambda _: tmp_path / "cache")
+        monkeypatch.setenv("no_proxy", "127.0.0.1")
+        yield httpd
+        httpd.shutdown()
+
+
+def test_the_files_are_downloaded_once(server, tmp_path):
+    first = read("", "citation", snapshots=3)
+    assert edge_sets(first) == [{(1, 0)}, {(1, 0)}, {(1, 0), (2, 0), (2, 1)}]
+    assert first.t.tolist() == [0, 14.5, 29]
+    for name in citation.SHA256:
+        (tmp_path / name).unlink()
+    assert read("", "citation", snapshots=3).fingerprint == first.fingerprint
+
+
+def test_a_wrong_checksum_is_refused_and_not_kept(server, tmp_path):
+    (tmp_path / "cit-HepPh.txt.gz").write_bytes(b"something else")
+    with pytest.raises(InputError, match="the checksum is wrong"):
+        read("", "citation")
+    assert not list((tmp_path / "cache").rglob("*.gz"))
+
+
+def test_offline_the_message_says_what_to_get_and_where_to_put_it(server):
+    server.shutdown()
+    server.server_close()
+    with pytest.raises(InputError, match=r"Get cit-HepPh.txt.gz and cit-HepPh-dates.*in .*cache"):
+        read("", "citation")

@@ -1,0 +1,209 @@
+"""The graph VAE and its metrics, against dense matrices, jraph and scikit-learn."""
+
+import functools
+from pathlib import Path
+
+import jax
+import jax.numpy as jnp
+import jraph
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from scipy.special import expit
+from sklearn.metrics import average_precision_score, jaccard_score, log_loss
+
+from interp_jax import InputError, Sequences, evaluate, graphs
+from interp_jax.distributions.gaussian import Gaussian
+from interp_jax.evaluation import graph_metrics
+from interp_jax.evaluation.graph_metrics import BINS, EdgeChances
+from interp_jax.graphs import Factors, Snapshots
+from interp_jax.interpolate import linear
+from interp_jax.models import graph_vae
+from interp_jax.models.graph_layers import propagate
+from interp_jax.models.graph_vae import GraphVae
+
+NODES = 23
+OFF_DIAGONAL = ~np.eye(NODES, dtype=bool)
+
+
+def random_graphs(batch=4):
+    """The first is empty, node 0 is a hub with a self-loop, and the last node is isolated."""
+    rng = np.random.default_rng(0)
+    pairs = rng.random((NODES - 1, NODES - 1)) < 0.15
+    pairs[:, 0] = True
+    senders, receivers = np.nonzero(pairs)
+    present = rng.random((batch, len(senders))) < np.linspace(0, 1, batch)[:, None] ** 3
+    return Snapshots.of(senders, receivers, present, NODES)
+
+
+def dense(x):
+    matrices = np.zeros(x.shape, np.float32)
+    matrices[:, x.senders, x.receivers] = x.present
+    return matrices
+
+
+def random_factors(batch=4):
+    rng = np.random.default_rng(1)
+    return Factors(*jnp.asarray(rng.normal(size=(2, batch, NODES, 3))), jnp.full(batch, -1.0))
+
+
+@pytest.fixture(params=["one block", "several blocks"])
+def blocks(request, monkeypatch):
+    if request.param == "several blocks":
+        small = functools.partial(graphs.sum_over_blocks, most_pairs=120)
+        for module in (graph_vae, graph_metrics):
+            monkeypatch.setattr(module, "sum_over_blocks", small)
+    jax.clear_caches()
+
+
+def test_the_normalisation_uses_row_sums_and_transposes():
+    x = Snapshots.of([0, 0, 1], [1, 2, 2], [[1, 1, 1]], 3)
+    matrix = propagate(jnp.eye(3)[:, None], jax.device_put(x))[:, 0]
+    assert_allclose(matrix, [[0.3333, 0, 0], [0.4082, 0.5, 0], [0.5774, 0.7071, 1]], atol=1e-4)
+
+
+def test_kl_check_value():
+    wide = Gaussian(jnp.zeros((1, 1, 1)), jnp.full((1, 1, 1), 2 * np.log(2)))
+    assert_allclose(wide.kl_to_prior(), 0.806853, rtol=1e-6)
+
+
+def test_the_jraph_view_has_each_snapshots_edges():
+    x = random_graphs()
+    graph = x.to_jraph()
+    in_degrees = jraph.segment_sum(jnp.ones(len(graph.senders)), graph.receivers, 4 * NODES)
+    assert_allclose(in_degrees.reshape(4, NODES), dense(x).sum(1))
+    assert graph.n_edge.tolist() == x.present.sum(1).tolist()
+
+
+@pytest.mark.usefixtures("blocks")
+def test_loss_and_gradients_equal_the_dense_equations():
+    x, model = random_graphs(), GraphVae(NODES, 6, rank=2, hidden_dim=5)
+    truth = dense(x)
+
+    def ours(params):
+        def error(bound):
+            q = bound.posterior(jax.device_put(x))
+            return bound.error(q.mean + q.log_variance / 50, jax.device_put(x))
+
+        return model.apply({"params": params}, method=error) @ jnp.arange(1.0, 5)
+
+    def by_the_equations(params):
+        w, d = params["encoder"], params["decoder"]
+        looped = truth + np.eye(NODES)[None]
+        scale = looped.sum(2) ** -0.5
+        matrix = scale[:, :, None] * looped.transpose(0, 2, 1) * scale[:, None]
+        with jax.numpy_rank_promotion("allow"):
+            features = matrix @ jax.nn.relu(jnp.asarray(matrix) @ w["table"])
+            hidden = jax.nn.relu(features @ w["embed"] @ w["hidden"] + w["hidden_bias"])
+            z = (hidden @ w["mean"] + w["mean_bias"]) @ w["widen"]
+            deviation = features @ w["log_deviation"] + w["deviation_bias"] - 4
+            z += 2 * jnp.minimum(deviation, 1) / 50
+            hidden = jax.nn.relu(z @ d["hidden"]["kernel"] + d["hidden"]["bias"])
+            source, target = (hidden @ d[k]["kernel"] + d[k]["bias"] for k in ("source", "target"))
+            logits = source @ target.mT + d["bias"]
+        total = 0
+        for sign, pairs in ((-1, (truth > 0) & OFF_DIAGONAL), (1, (truth == 0) & OFF_DIAGONAL)):
+            sums = (jax.nn.softplus(sign * logits) * pairs).sum((1, 2))
+            total += sums / np.maximum(pairs.sum((1, 2)), 1) / 2
+        return total @ jnp.arange(1.0, 5)
+
+    init = functools.partial(model.init, method=lambda m, x: m.decode(m.posterior(x).mean))
+    rng = np.random.default_rng(0)
+    shapes = jax.eval_shape(init, jax.random.key(0), x)["params"]
+    params = jax.tree.map(lambda s: jnp.asarray(rng.normal(0, 0.4, s.shape), jnp.float32), shapes)
+    with jax.default_matmul_precision("highest"):
+        outputs = [jax.jit(jax.value_and_grad(f))(params) for f in (ours, by_the_equations)]
+    jax.tree.map(lambda a, b: assert_allclose(a, b, rtol=2e-3, atol=1e-4), *outputs)
+
+
+@pytest.mark.usefixtures("blocks")
+def test_metrics_equal_scikit_learn():
+    x, factors = random_graphs(), random_factors()
+    changed = x.scored != x.scored[::-1]
+    scores = graph_metrics.graph_metrics(factors, x, changed, BINS // 2)
+    maps = graph_metrics.edge_maps(factors, x, BINS // 2, NODES)
+    logits = np.asarray(factors.source @ factors.target.mT - 1, float)
+    assert (maps == ((logits >= 0) & OFF_DIAGONAL)).all()
+    for index in (1, 2, 3):
+        truth, logit = dense(x)[index][OFF_DIAGONAL] > 0, logits[index][OFF_DIAGONAL]
+        differs = truth != dense(x)[3 - index][OFF_DIAGONAL]
+        balance = np.where(truth, 1 / truth.sum(), 1 / (~truth).sum())
+        expected = {
+            "eiou": jaccard_score(truth, logit >= 0),
+            "changed_accuracy": np.mean(((logit >= 0) == truth)[differs]),
+            "average_precision": average_precision_score(truth, np.floor(logit * 128)),
+            "bce": log_loss(truth, expit(logit)),
+            "weighted_bce": log_loss(truth, expit(logit), sample_weight=balance),
+        }
+        assert {name: v[index] for name, v in scores.items()} == pytest.approx(expected, rel=1e-4)
+        exact = average_precision_score(truth, logit)
+        assert scores["average_precision"][index] == pytest.approx(exact, abs=2e-3)
+
+
+@pytest.mark.usefixtures("blocks")
+def test_eiou_is_directed_and_two_empty_graphs_match():
+    truth = Snapshots.of([0, 11, 22], [11, 22, 11], [[1, 1, 0], [0, 0, 0]], NODES)
+    predicted = EdgeChances(jnp.array([[1.0, 0, 1], [0, 0, 0]]))
+    scores = graph_metrics.graph_metrics(predicted, truth, truth.present, BINS // 2)
+    assert_allclose(scores["eiou"], [1 / 3, 1])
+    assert all(np.isfinite(values).all() for values in scores.values())
+
+
+def growing_star(split=None):
+    """Node k + 1 points to node 0 from time k on. Its one-number code is the count of edges."""
+    present = np.tri(NODES - 1, dtype=bool)
+    x = Snapshots.of(np.arange(1, NODES), np.zeros(NODES - 1), present, NODES)
+
+    def decode(count):
+        source = (count - np.arange(NODES) + 0.5)[..., None] * [1, 0] + [0, 1]
+        target = np.where(np.arange(NODES)[:, None] == 0, [1, 0], [0, -99])
+        return source, np.broadcast_to(target, source.shape), 7.0  # the threshold must undo the 7
+
+    return lambda x: x.present.sum(1, keepdims=True), decode, Sequences(x, range(len(x)), None, split)
+
+
+def test_a_perfect_model_scores_one_and_the_nearer_snapshot_its_overlap():
+    encode, decode, data = growing_star()
+    results = evaluate(encode, decode, data, interpolators={"linear": linear})
+    assert (results.scores["linear"]["eiou"] == 1).all()
+    assert (results.scores["linear"]["changed_accuracy"] == 1).all()
+    sizes = np.stack([results.triplets.nearer, results.triplets.items[:, 1]]) + 1
+    assert_allclose(results.scores["nearest"]["eiou"], sizes.min(0) / sizes.max(0), rtol=1e-6)
+    assert expit(6.5) < results.to_dict()["thresholds"]["linear"] < expit(7.5)
+
+
+def test_the_threshold_never_sees_the_test_split():
+    encode, decode, data = growing_star()
+    test_counts = data.indices("test") + 1
+
+    def shifted_on_test(count):
+        return decode(count + 3 * np.isin(count, test_counts))
+
+    results = evaluate(encode, shifted_on_test, data, interpolators={"linear": linear})
+    assert results.mean("reconstruction", "eiou").mean < 0.9
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (([0], [1], [[1]], 10_001), "2 to 10,000 nodes"),
+        (([0], [5], [[1]], 3), "nodes 0 to 2"),
+        (([0, 0], [1, 1], [[1, 1]], 3), "twice"),
+        (([0], [1], [1], 3), "expected shapes"),
+    ],
+)
+def test_bad_snapshots_are_refused(arguments, message):
+    with pytest.raises(InputError, match=message):
+        Snapshots.of(*arguments)
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore:Sparse")
+@pytest.mark.parametrize("mode", ["dense", "geometric"])
+def test_loss_and_gradients_equal_pytorch(mode, monkeypatch):
+    pytest.importorskip("torch_geometric")
+    monkeypatch.syspath_prepend(Path(__file__).parent.parent / "benchmarks")
+    from graph_step import disagreement
+
+    with jax.default_matmul_precision("highest"):
+        assert max(disagreement(random_graphs(), 8, mode).values()) < 1e-4
