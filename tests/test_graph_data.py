@@ -66,7 +66,10 @@ def test_a_sliding_window_forgets_and_may_be_empty(tmp_path):
 
 @pytest.mark.parametrize(
     ("rule", "words", "edges"),
-    [("active", "the 3 most active nodes", 3), ("core", "node c and the nodes that point to it", 2)],
+    [
+        ("active", "the 3 most active nodes", 3),
+        ("core", "node c and the nodes that point to it", 2),
+    ],
 )
 def test_a_large_graph_is_cut_and_says_how(tmp_path, rule, words, edges):
     pairs = ["ab"] * 5 + ["ba"] * 4 + ["ac", "dc", "ef"]
@@ -111,7 +114,9 @@ def server(tmp_path, monkeypatch):
     """A stand-in for SNAP on loopback, with a tiny network, and an empty cache."""
     texts = ["# citing cited\r\n2 1\r\n3 1\r\n3 2\r\n9 1\r\n", "01 2000-01-01\n3 2000-03-01\n"]
     texts[1] += "2 2000-02-01\n2 2000-06-01\n"
-    files = {name: gzip.compress(t.encode()) for name, t in zip(citation.SHA256, texts, strict=True)}
+    files = {
+        name: gzip.compress(t.encode()) for name, t in zip(citation.SHA256, texts, strict=True)
+    }
     for name, content in files.items():
         (tmp_path / name).write_bytes(content)
     handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=tmp_path)

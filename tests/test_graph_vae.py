@@ -159,7 +159,11 @@ def growing_star(split=None):
         target = np.where(np.arange(NODES)[:, None] == 0, [1, 0], [0, -99])
         return source, np.broadcast_to(target, source.shape), 7.0  # the threshold must undo the 7
 
-    return lambda x: x.present.sum(1, keepdims=True), decode, Sequences(x, range(len(x)), None, split)
+    return (
+        lambda x: x.present.sum(1, keepdims=True),
+        decode,
+        Sequences(x, range(len(x)), None, split),
+    )
 
 
 def test_a_perfect_model_scores_one_and_the_nearer_snapshot_its_overlap():

@@ -69,7 +69,9 @@ def test_a_graph_run_is_the_same_on_one_device_and_on_four(tmp_path, run_main):
         "train.log_every": 1,
         "eval.interpolators": "slerp",
     }
-    results = interp_jax.train_and_evaluate(override(load_config("graph"), settings), tmp_path / "1")
+    results = interp_jax.train_and_evaluate(
+        override(load_config("graph"), settings), tmp_path / "1"
+    )
     run_main("--config=graph", f"--workdir={tmp_path}/4", settings=settings, devices=4)
     assert_allclose(losses(tmp_path / "4"), losses(tmp_path / "1"), rtol=1e-5)
     assert list(results.scores) == ["slerp", "mlp", "nearest", "crossfade", "reconstruction"]

@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from interp_jax.data.sequences import Sequences
 from interp_jax.report.table import heading
 
-_NOT_METHODS: dict[str, dict[str, Any]] = {
+NOT_METHODS: dict[str, dict[str, Any]] = {
     "nearest": {"color": "0.55", "linestyle": ":"},
     "crossfade": {"color": "0.2", "linestyle": "--"},
     "reconstruction": {"color": "0.55", "linestyle": "-."},
@@ -41,7 +41,7 @@ def by_span(results: dict[str, Any]) -> str:
     centres = [(entry["from"] + entry["to"]) / 2 for entry in bins]
     for name in results["methods"]:
         means = [entry["methods"][name][metric]["mean"] for entry in bins]
-        axes.plot(centres, means, marker=".", label=plain(name), **_NOT_METHODS.get(name, {}))
+        axes.plot(centres, means, marker=".", label=plain(name), **NOT_METHODS.get(name, {}))
     axes.set(xlabel="span t3 - t1", ylabel=heading(metric))
     tidy(axes)
     figure.legend(loc="outside right upper", frameon=False)
@@ -55,7 +55,7 @@ def edge_counts(data: Sequences, t: np.ndarray, predicted: dict[str, np.ndarray]
     axes.plot(data.t[order], data.x.scored.sum(1)[order], color="0.75", linewidth=4, label="truth")
     for name, counts in predicted.items():
         if name != "truth":
-            axes.plot(t, counts, label=plain(name), **_NOT_METHODS.get(name, {}))
+            axes.plot(t, counts, label=plain(name), **NOT_METHODS.get(name, {}))
     axes.set(xlabel="t", ylabel="edges")
     tidy(axes)
     figure.legend(loc="outside right upper", frameon=False)

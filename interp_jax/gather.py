@@ -1,0 +1,36 @@
+"""Gather finished runs into the paper's tables and figures, as HTML, CSV and LaTeX."""
+
+import argparse
+from collections.abc import Sequence
+
+from interp_jax import cli
+from interp_jax.errors import InputError
+
+
+def main(argv: Sequence[str] | None = None) -> None:
+    parser = argparse.ArgumentParser(prog="python -m interp_jax.gather", description=__doc__)
+    parser.add_argument("folders", nargs="+", help="work directories, or folders that hold them")
+    parser.add_argument("--out", help="where to write (default: the first folder)")
+    flags = parser.parse_args(argv)
+
+    from interp_jax.report import studies as report
+    from interp_jax.studies.collect import collect
+    from interp_jax.workdir import locate, write_whole
+
+    with cli.one_line_errors():
+        studies, unfinished = collect(map(locate, flags.folders))
+        if not studies:
+            raise InputError(f"none of the {len(unfinished)} runs has finished")
+        out, names = locate(flags.out or flags.folders[0]), [path.name for path in unfinished]
+        out.mkdir(parents=True, exist_ok=True)
+        write_whole(out / "studies.html", report.as_html(studies, names))
+        write_whole(out / "studies.csv", report.as_csv(studies))
+        write_whole(out / "studies.tex", report.as_latex(studies))
+        print(report.as_text(studies), end="\n\n")
+        if names:
+            print(f"left out, because they have no results yet: {', '.join(names)}")
+        print(f"report: {out / 'studies.html'}, with studies.csv and studies.tex beside it")
+
+
+if __name__ == "__main__":
+    main()
