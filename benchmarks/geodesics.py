@@ -3,7 +3,7 @@
 Needs torch, stochman and an idle machine: torch's threads slow down badly on shared cores.
 
 Both sides get the same decoder weights, the same batch of ends and the 20 points at which stochman
-measures a path. stochman runs with its defaults. Ours gets the fewest iterations that bring its
+measures a path. stochman runs with its defaults. Ours gets just enough iterations to bring its
 mean energy down to stochman's, both at those points and at four times as many, so that it gains
 nothing from what lies between the points.
 """
@@ -66,6 +66,41 @@ def mlp_case(dim: int, paths: int) -> Case:
     return Case(f"MLP, D = {dim}", partial(jax_mlp, dim), partial(torch_mlp, dim), ends)
 
 
+def jax_cnn(workdir: str) -> Callable[[Any], Any]:
+    import interp_jax
+
+    return interp_jax.load(workdir).decode
+
+
+def torch_cnn(variables: Any, shape: tuple[int, int, int], dim: int) -> Callable[[Any], Any]:
+    import torch
+    from torch_cnn_vae import TorchVae, torch_layout
+
+    model = TorchVae(shape, dim).eval().requires_grad_(False)
+    weights = torch_layout(variables["params"], variables["batch_stats"])
+    model.load_state_dict({**model.state_dict(), **weights})
+    model.to(memory_format=torch.channels_last)
+    return lambda z: (model.decode(z).permute(0, 2, 3, 1).flatten(1) + 1) / 2
+
+
+def cnn_case(workdir: str, paths: int) -> Case:
+    """A trained run's decoder, between the ends of its test triplets."""
+    import jax
+    import torch
+
+    import interp_jax
+    from interp_jax.data.triplets import sample_triplets
+
+    run = interp_jax.load(workdir)
+    data, dim = run.read_data(), run.config.model.latent_dim
+    items = sample_triplets(data, "test", paths, 0).items
+    ends = np.stack([run.encode(data.x[items[:, end]]) for end in (0, 2)])
+    peer = partial(torch_cnn, jax.device_get(run.decode.args[0]), data.x.shape[1:], dim)
+    ours = np.reshape(run.decode(ends[0]), (paths, -1))
+    np.testing.assert_allclose(peer()(torch.from_numpy(ends[0])), ours, atol=1e-4)
+    return Case(f"CNN, D = {dim}", partial(jax_cnn, workdir), peer, ends)
+
+
 def stochman_solver(case: Case) -> Callable[[], Any]:
     import torch
     from stochman.manifold import EmbeddedManifold
@@ -117,7 +152,7 @@ def compare(case: Case, rounds: int) -> None:
         if iterations >= MOST_ITERATIONS:
             print(f"{case.name}: stochman's energy was not reached in {iterations} iterations")
             return
-        iterations += 1 + iterations // 16
+        iterations += 1 + iterations // 4
 
     rivals = {
         "stochman": partial(stochman_solver, case),
@@ -144,16 +179,20 @@ def compare(case: Case, rounds: int) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--dims", type=int, nargs="+", default=[2, 32, 512])
+    parser.add_argument("--runs", nargs="+", help="work directories of CNN-VAEs, to use instead")
     parser.add_argument("--paths", type=int, default=16)
     parser.add_argument("--rounds", type=int, default=3)
     arguments = parser.parse_args()
 
-    # First, because a child process starts with its parent's peak memory as its own.
-    many = mlp_case(max(arguments.dims), 100)
-    timing = race({"ours": partial(our_solver, many, max_iterations=10)}, rounds=1)["ours"]
+    if arguments.runs:
+        cases = [partial(cnn_case, workdir) for workdir in arguments.runs]
+    else:
+        cases = [partial(mlp_case, dim) for dim in arguments.dims]
+    for case in cases:
+        compare(case(arguments.paths), arguments.rounds)
+    many = cases[-1](100)
+    timing = race({"ours": partial(our_solver, many, max_iterations=2)}, rounds=1)["ours"]
     print(f"{many.name}, 100 paths of 32 segments: {timing.peak_megabytes:.0f} MB at the peak")
-    for dim in arguments.dims:
-        compare(mlp_case(dim, arguments.paths), arguments.rounds)
 
 
 if __name__ == "__main__":

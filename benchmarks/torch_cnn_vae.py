@@ -59,7 +59,7 @@ class TorchVae(nn.Module):
         return nn.functional.mse_loss(decoded, x) + kl_weight * kl
 
 
-def torch_layout(params: Mapping[str, Any]) -> dict[str, Tensor]:
+def torch_layout(params: Mapping[str, Any], statistics: Any = None) -> dict[str, Tensor]:
     """Flax parameters (or their gradients) under `TorchVae`'s names and axis order."""
     encoder, decoder = params["encoder"], params["decoder"]
     arrays = {
@@ -67,10 +67,14 @@ def torch_layout(params: Mapping[str, Any]) -> dict[str, Tensor]:
         "pixels.bias": decoder["up0"]["pixel_bias"],
     }
     for level in range(len(WIDTHS)):
-        for name, block in (
-            (f"down.{level}", encoder[f"down{level}"]),
-            (f"up.{len(WIDTHS) - 1 - level}", decoder[f"up{level}"]),
+        for name, stack, layer in (
+            (f"down.{level}", "encoder", f"down{level}"),
+            (f"up.{len(WIDTHS) - 1 - level}", "decoder", f"up{level}"),
         ):
+            block = params[stack][layer]
+            if statistics:
+                arrays[f"{name}.1.running_mean"] = statistics[stack][layer]["norm"]["mean"]
+                arrays[f"{name}.1.running_var"] = statistics[stack][layer]["norm"]["variance"]
             arrays[f"{name}.0.weight"] = np.transpose(block["kernel"], (3, 2, 0, 1))
             arrays[f"{name}.1.weight"] = block["norm"]["scale"]
             arrays[f"{name}.1.bias"] = block["norm"]["bias"]

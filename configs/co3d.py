@@ -17,11 +17,21 @@ def get_config(variant: str = "") -> ConfigDict:
     config.data.max_views = 100
     config.data.fractions = (0.6, 0.2, 0.2)
     config.model.latent_dim = 4096
+    config.train.steps = 30_000
+    config.train.batch_size = 100
+    config.train.learning_rate = 1e-4
+    config.iat.batch_size = 40
+    config.sweep.labels = (2604, 6510, 13_020)
+    config.sweep.iat_step_ratio = 1.0
     config.eval.triplets = 21_700
     if is_small(variant):
         config.data.max_objects = 20
         config.data.image_size = 64
         config.model.latent_dim = 512
-        config.train.steps = 3000
+        config.train.steps = 1500
+        config.train.batch_size = 40
+        config.train.learning_rate = 5e-4
+        config.iat.batch_size = 20
+        config.sweep.labels = (120, 300, 600)
         config.eval.triplets = 1000
     return config

@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from interp_jax.config import load_config
     from interp_jax.data.sequences import Sequences
     from interp_jax.errors import InputError
+    from interp_jax.evaluation.analogies import evaluate_analogies, evaluate_swaps
     from interp_jax.evaluation.protocol import evaluate
     from interp_jax.inspect_data import load_data
     from interp_jax.job import train_and_evaluate
@@ -19,6 +20,8 @@ __all__ = [
     "InputError",
     "Sequences",
     "evaluate",
+    "evaluate_analogies",
+    "evaluate_swaps",
     "load",
     "load_config",
     "load_data",
@@ -29,6 +32,8 @@ _HOMES = {
     "InputError": "errors",
     "Sequences": "data.sequences",
     "evaluate": "evaluation.protocol",
+    "evaluate_analogies": "evaluation.analogies",
+    "evaluate_swaps": "evaluation.analogies",
     "load": "run",
     "load_config": "config",
     "load_data": "inspect_data",

@@ -79,7 +79,16 @@ def base(name: str = "run") -> ConfigDict:
                 "batch_size": 20,
                 "labels": 0,
             },
-            "eval": {"triplets": 2000, "split": "test", "interpolators": ()},
+            "eval": {
+                "triplets": 2000,
+                "split": "test",
+                "interpolators": (),
+                "analogies": 500,
+                "paths": (),
+                "path_triplets": 40,
+                "path_segments": 16,
+                "path_iterations": 50,
+            },
             "sweep": {"labels": (60, 150, 300), "iat_step_ratio": 2.0},
         }
     ).lock()

@@ -130,7 +130,7 @@ class Block(NamedTuple):
         self, values: Float[Array, "rows nodes"], graph: Snapshots
     ) -> tuple[Float[Array, " edges"], Bool[Array, " edges"]]:
         """Each edge's entry of `values`, and whether the edge lies in this block at all."""
-        row = graph.senders - self.start
+        row = jnp.asarray(graph.senders) - self.start
         inside = (row >= 0) & (row < len(self.rows))
         return values[jnp.where(inside, row, 0), graph.receivers], inside
 

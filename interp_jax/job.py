@@ -2,7 +2,6 @@
 
 import contextlib
 import csv
-import dataclasses
 import io
 import json
 import sys
@@ -19,10 +18,10 @@ from interp_jax.data.sequences import Sequences, describe
 from interp_jax.data.triplets import sample_triplets
 from interp_jax.errors import InputError
 from interp_jax.evaluation.judges import judge_for
-from interp_jax.evaluation.protocol import evaluate
 from interp_jax.evaluation.results import Results
 from interp_jax.report.html import run_report
 from interp_jax.run import Run, load
+from interp_jax.scoring import score_run
 from interp_jax.training import checkpoints
 from interp_jax.training.loop import Schedule, train
 from interp_jax.training.step import replicate
@@ -81,7 +80,7 @@ def train_and_evaluate(
             train(objective, visible, config.seed, schedule, path)
         del visible
         run = load(path)
-        results = _score(run, data)
+        results = score_run(run, data)
         with hosts.together():
             if hosts.is_lead():
                 _write_outputs(run, data, results, path)
@@ -97,22 +96,6 @@ def is_finished(config: ConfigDict, workdir: str | PathLike[str]) -> bool:
     refuse_another(path, Experiment(config, data.summary(), data.fingerprint))
     run = json.loads((path / "results.json").read_bytes())["run"]
     return run == {"step": config.train.steps, "settings": stored_settings(config)}
-
-
-def _score(run: Run, data: Sequences) -> Results:
-    config = run.config
-    results = evaluate(
-        run.encode,
-        run.decode,
-        data,
-        interpolators=run.interpolators,
-        triplets=config.eval.triplets,
-        split=config.eval.split,
-        seed=config.seed,
-        progress=hosts.is_lead(),
-        distributed=True,
-    )
-    return dataclasses.replace(results, run={"step": run.step, "settings": stored_settings(config)})
 
 
 def _write_outputs(run: Run, data: Sequences, results: Results, path: epath.Path) -> None:

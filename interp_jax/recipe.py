@@ -9,6 +9,7 @@ import numpy as np
 import optax
 from ml_collections import ConfigDict
 
+from interp_jax import geometry
 from interp_jax.config import flatten
 from interp_jax.data.readers import READERS
 from interp_jax.data.sequences import Sequences
@@ -44,6 +45,9 @@ def _graph_vae(settings: ConfigDict, summary: dict[str, Any]) -> nn.Module:
 # `model.name` -> a function of the `model` settings and the data's summary.
 MODELS = {"vae": _cnn_vae, "gvae": _graph_vae}
 
+# The names in `eval.paths`.
+PATHS = {"geodesic": geometry.geodesic, "realism": geometry.realism_path}
+
 # Training draws from all triplets of the labelled items, or from this many if there are more.
 _TRIPLET_POOL = 10**6
 
@@ -59,6 +63,7 @@ _CHOICES: dict[str, Collection[str]] = {
     "iat.loss": ("none", *iat.LOSSES),
     "iat.interpolator": INTERPOLATORS,
     "eval.split": (*SPLITS, "all"),
+    "eval.paths": PATHS,
     "eval.interpolators": INTERPOLATORS,
 }
 # The upper limits are far above real use; they catch slips before memory runs out.
@@ -87,6 +92,10 @@ _RANGES = {
     "iat.batch_size": (1, 65_536),
     "iat.labels": (0, 10**9),
     "eval.triplets": (1, 10**6),
+    "eval.analogies": (0, 10**5),
+    "eval.path_triplets": (1, 10**5),
+    "eval.path_segments": (2, 1024),
+    "eval.path_iterations": (1, 10**5),
 }
 
 
@@ -99,6 +108,10 @@ def check(config: ConfigDict) -> None:
                 low, high = _RANGES[key]
                 if not isinstance(value, type(low) | type(high)) or not low <= value <= high:
                     raise InputError(f"{key} must be from {low:,} to {high:,}, not {value!r}")
+    if config.eval.paths and config.model.name == "gvae":
+        raise InputError(
+            "eval.paths needs an image model: a graph's decoded matrix is never formed"
+        )
     if not config.model.widths:
         raise InputError("model.widths needs at least one layer")
 

@@ -87,8 +87,8 @@ def _learned_interpolator(model: Any, supervision: Supervision) -> Callable[...,
     def mlp(params: Any, z1: Array, z2: Array, lam: Array) -> Float[Array, "... d"]:
         batch = jnp.broadcast_shapes(z1.shape[:-1], z2.shape[:-1], jnp.shape(lam))
         ends = [jnp.broadcast_to(z, (*batch, z.shape[-1])) for z in (z1, z2)]
-        ends = [z.reshape(-1, *model.latent_shape) for z in ends]
-        z = supervision.predict(params, *ends, jnp.broadcast_to(lam, batch).ravel())
+        z1, z2 = (z.reshape(-1, *model.latent_shape) for z in ends)
+        z = supervision.predict(params, z1, z2, jnp.broadcast_to(lam, batch).ravel())
         return z.reshape(*batch, -1)
 
     return jax.jit(mlp)

@@ -13,6 +13,7 @@ ROOT = Path(__file__).parent.parent
 os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(ROOT / ".pytest_cache" / "xla"))
 os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0.05")
 os.environ["XDG_CACHE_HOME"] = str(ROOT / ".pytest_cache")
+os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 os.environ["JAX_NUMPY_RANK_PROMOTION"] = "raise"
 
 # Checks the shape annotations of the packages that pass arrays between layers.

@@ -7,7 +7,7 @@ from scipy import stats
 from interp_jax import Sequences
 from interp_jax.data.triplets import sample_triplets
 from interp_jax.evaluation.intervals import Units, estimate
-from interp_jax.evaluation.results import Results
+from interp_jax.evaluation.scoreboard import Scoreboard
 
 TRIALS = 600
 
@@ -49,11 +49,11 @@ def test_one_triplet_has_no_interval():
 
 
 def test_equal_methods_rarely_show_a_real_lead_for_the_best():
-    triplets, units = design(10, 8, 200)
+    _, units = design(10, 8, 200)
     rng, alarms = np.random.default_rng(0), []
     for _ in range(200):
         scores = {name: {"mse": scores_around_zero(units, rng)} for name in "abcdefgh"}
-        results = Results({}, {}, triplets, units, scores, {})
+        results = Scoreboard({}, {}, units, scores)
         best, *others = results.rivals("mse")
         alarms.append(any(results.difference(name, best, "mse").sign for name in others))
     assert np.mean(alarms) <= 0.06

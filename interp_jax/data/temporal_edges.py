@@ -32,7 +32,7 @@ class Events(NamedTuple):
         return Events(self.senders[rows], self.receivers[rows], self.times[rows], self.names)
 
     def activity(self) -> Int[np.ndarray, " nodes"]:
-        return sum(np.bincount(ends, minlength=len(self.names)) for ends in self[:2])
+        return np.bincount(np.append(self.senders, self.receivers), minlength=len(self.names))
 
     def leaders(self, counts: Int[np.ndarray, " nodes"], most: int) -> Int[np.ndarray, " most"]:
         """The nodes with the highest counts. Names break ties, so row order plays no part."""
@@ -105,7 +105,11 @@ def to_sequences(
     if dates:
         source += f", t in days from {np.datetime64(int(np.floor(start)), 'D')}"
         t -= np.floor(start)
-    return {"x": Snapshots.of(*np.divmod(pairs, nodes), present, nodes), "t": t, "source": source}
+    return {
+        "x": Snapshots.of(pairs // nodes, pairs % nodes, present, nodes),
+        "t": t,
+        "source": source,
+    }
 
 
 def _in_order_of_appearance(events: Events) -> tuple[Int[np.ndarray, " names"], int]:

@@ -32,7 +32,12 @@ class Units(NamedTuple):
     """Each triplet's object and items."""
 
     objects: Int[np.ndarray, " triplets"]
-    items: Int[np.ndarray, "triplets 3"]
+    items: Int[np.ndarray, "triplets items"]
+
+    @classmethod
+    def of(cls, group: np.ndarray, items: Int[np.ndarray, "triplets items"]) -> "Units":
+        """A case belongs to the object of its last item."""
+        return cls(np.unique(group, return_inverse=True)[1][items[:, -1]], items)
 
     def take(self, rows: np.ndarray) -> "Units":
         return Units(self.objects[rows], self.items[rows])
@@ -46,7 +51,7 @@ def estimate(values: Float[np.ndarray, " triplets"], units: Units, tests: int = 
     """Every object counts equally. `tests` such intervals all hold together (Bonferroni)."""
     values = values.astype(np.float64)
     if units.one_object:
-        sums, counts = _totals(units.items.ravel(), np.repeat(values, 3))
+        sums, counts = _totals(units.items.ravel(), np.repeat(values, units.items.shape[1]))
         mean, count = values.mean(), len(counts)
         if counts.max() == len(values):  # dropping that item would leave nothing
             return Estimate(float(mean), None, None)

@@ -13,7 +13,8 @@ from interp_jax.evaluation.codes import Codes, Interpolator, Scores, encode_item
 from interp_jax.evaluation.intervals import Units, estimate
 from interp_jax.evaluation.judges import Judge, judge_for
 from interp_jax.evaluation.metrics import METRICS, latent_metrics
-from interp_jax.evaluation.results import BASELINES, RECONSTRUCTION, Results
+from interp_jax.evaluation.results import BASELINES, Results
+from interp_jax.evaluation.scoreboard import RECONSTRUCTION
 from interp_jax.interpolate import INTERPOLATORS
 from interp_jax.objectives.elbo import ACTIVE_VARIANCE
 
@@ -72,14 +73,12 @@ def evaluate(
     score_floor = _score if judge.uses_ends else _score_middles
     floor = score_floor(judge, lambda batch: codes.decode(codes.of(batch.items[:, 1])), drawn)
     scores[RECONSTRUCTION] = floor
-    for name, row in scores.items():
-        if not all(np.isfinite(values).all() for values in row.values()):
-            raise InputError(f"the {name} row has decoded values that are not finite")
 
-    units = Units(np.unique(data.group, return_inverse=True)[1][drawn.items[:, 1]], drawn.items)
-    protocol = {"split": split, "seed": seed, "primary_metric": judge.primary, "units": judge.notes}
+    units = Units.of(data.group, drawn.items)
+    protocol = {"cases": "triplets", "split": split, "seed": seed}
+    protocol |= {"primary_metric": judge.primary, "units": judge.notes}
     latent = _latent_use(judge, codes, drawn, units, floor)
-    return Results(data.summary(), protocol, drawn, units, scores, latent)
+    return Results(data.summary(), protocol, units, scores, drawn, latent)
 
 
 def _score(judge: Judge, predict: Callable[[Triplets], Any], triplets: Triplets) -> Scores:

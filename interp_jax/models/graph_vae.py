@@ -1,5 +1,7 @@
 """The paper's VAE for directed graphs (eq. 6 to 8). Every node has a latent of its own."""
 
+from typing import Any
+
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
@@ -111,8 +113,8 @@ class GraphVae(nn.Module):
         return _weighted_bce(self.decode(z), x)
 
 
-def _per_snapshot(factors: Factors, graphs: Snapshots, with_gradient: bool) -> Array:
-    def snapshot(inputs: tuple[Factors, Bool[Array, " edges"]]) -> Array:
+def _per_snapshot(factors: Factors, graphs: Snapshots, with_gradient: bool) -> Any:
+    def snapshot(inputs: tuple[Factors, Bool[Array, " edges"]]) -> Any:
         own, edges = inputs
         weights = balancing_weights(edges, graphs.nodes)
 
@@ -137,4 +139,4 @@ def _scale_gradients(gradients: Factors, scale: Float[Array, " batch"]) -> tuple
     return Factors(source * scale[:, None, None], target * scale[:, None, None], bias * scale), None
 
 
-_weighted_bce.defvjp(lambda *inputs: _per_snapshot(*inputs, with_gradient=True), _scale_gradients)
+_weighted_bce.defvjp(lambda factors, graphs: _per_snapshot(factors, graphs, True), _scale_gradients)

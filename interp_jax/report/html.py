@@ -7,19 +7,21 @@ import numpy as np
 
 from interp_jax.config import flatten
 from interp_jax.data.sequences import Sequences, describe, short
-from interp_jax.evaluation.codes import encode_items
+from interp_jax.evaluation.codes import Codes, Interpolator, encode_items
+from interp_jax.evaluation.images import ImageJudge
 from interp_jax.evaluation.judges import judge_for
 from interp_jax.evaluation.results import Results
+from interp_jax.geometry import point_along
 from interp_jax.graphs import Snapshots
 from interp_jax.pixels import to_bytes
-from interp_jax.report import charts, pictures
-from interp_jax.report.table import ROW_NOTES, score_table, table_note
+from interp_jax.report import charts, latent, pictures
+from interp_jax.report.table import EXTRAS, ROW_NOTES, score_table, table_note
 from interp_jax.report.verdict import verdict
 from interp_jax.run import Run
+from interp_jax.scoring import analogy_methods, find_path
 
-_MATRIX_NOTE = "Adjacency: sources down, targets across, in order of first appearance"
-_COUNTS_NOTE = "Predicted between the two ends shown above, each row at its own threshold."
-_CURVES_NOTE = "Each point is the mean since the one before."
+_ANALOGIES, _DOTS = 8, 150
+_MATRIX_TITLE = "Adjacency: sources down, targets across, in order of first appearance"
 
 
 def render(template: str, **values: Any) -> str:
@@ -29,42 +31,73 @@ def render(template: str, **values: Any) -> str:
 
 
 def run_report(run: Run, data: Sequences, results: Results) -> str:
-    summary = results.to_dict()
-    strips, movies, figures = [], [], {}
-    judge = judge_for(data, 1, run.config.seed)
+    summary, judge = results.to_dict(), judge_for(data, 1, run.config.seed)
     paths = pictures.example_paths(data, results.triplets)
-    ends = np.array([path.items[[0, -1]] for path in paths])
-    codes = encode_items(run.encode, run.decode, judge.inputs, ends, judge.batches.size)
-    for path in paths:
+    cases = np.zeros((0, 4), int)
+    if "analogies" in results.extras:
+        cases = results.extras["analogies"].units.items[:_ANALOGIES]
+    shown = [path.items[[0, -1]] for path in paths] + [cases.ravel()]
+    if isinstance(judge, ImageJudge):
+        for path in paths:
+            views = np.flatnonzero(data.group == path.name)
+            shown.append(views[:: -(-len(views) // _DOTS)])
+    codes = encode_items(
+        run.encode, run.decode, judge.inputs, np.concatenate(shown), judge.batches.size
+    )
+    methods = [run.interpolators | _solved_paths(run, codes, path) for path in paths]
+
+    strips, movies, figures, grids = [], [], {}, []
+    for path, own in zip(paths, methods, strict=True):
         times, moments = pictures.strip_times(path), pictures.animation_times(path)
         triplets = path.triplets(np.r_[times, moments])
-        rows = pictures.frames(judge, codes, run.interpolators, triplets, results.scores)
+        rows = pictures.frames(judge, codes, own, triplets, results.scores)
         if isinstance(data.x, Snapshots):
             counts = {name: row[len(times) :].sum((1, 2)) for name, row in rows.items()}
-            figures["Edges over time"] = (charts.edge_counts(data, moments, counts), _COUNTS_NOTE)
+            figures["Edges over time"] = charts.edge_counts(data, moments, counts)
             rows = {name: pictures.shaded(row, data.x.nodes) for name, row in rows.items()}
         rows = {name: to_bytes(row) for name, row in rows.items()}
         strips.append(
             {
-                "name": _MATRIX_NOTE if isinstance(data.x, Snapshots) else path.name,
+                "name": _MATRIX_TITLE if isinstance(data.x, Snapshots) else path.name,
+                "label": "t",
                 "t": [short(t) for t in data.t[triplets.items[: len(times), 1]]],
                 "rows": {name: pictures.strip(row[: len(times)]) for name, row in rows.items()},
             }
         )
         movies.append({name: row[len(times) :] for name, row in rows.items()})
-    figures["Training"] = (charts.loss_curves(run.history), _CURVES_NOTE)
+    if isinstance(judge, ImageJudge):
+        figures["Latent trajectories"] = latent.trajectories(data, codes, paths, methods)
+        if codes.shape == (2,):
+            figures["Volume element"] = latent.volume(codes, paths[0], methods[0])
+        if len(cases):
+            grids.append(latent.analogy_grid(judge, codes, cases, analogy_methods(run)))
+        grids.append(latent.traversal_grid(judge, codes))
+    figures["Training"] = charts.loss_curves(run.history)
+
+    boards = {"Scores": summary} | {EXTRAS[name]: summary[name] for name in results.extras}
     return render(
         "run.html",
         title=f"{run.config.name}: interpolation after {run.step:,} steps",
-        data_lines=[describe(summary["data"])],
+        data_line=describe(summary["data"]),
         stand_in=data.stand_in,
         verdict=verdict(summary),
-        scores=score_table(summary),
+        tables={title: (score_table(board), table_note(board)) for title, board in boards.items()},
         row_notes=ROW_NOTES,
-        scores_note=table_note(summary),
         by_span=charts.by_span(summary),
         strips=strips,
         animation=pictures.animation(movies),
+        grids=grids,
         figures=figures,
         settings=flatten(run.config),
     )
+
+
+def _solved_paths(run: Run, codes: Codes, path: pictures.Path) -> dict[str, Interpolator]:
+    """Interpolators for this path's ends alone, solved once for all of its pictures."""
+    ends = codes.of(path.items[[0, -1]])
+
+    def solve(name: str) -> Interpolator:
+        found = find_path(run, name, ends[0], ends[1])
+        return lambda _z1, _z2, lam: point_along(found, lam)
+
+    return {name: solve(name) for name in run.config.eval.paths}

@@ -8,7 +8,7 @@ import numpy as np
 
 from interp_jax.data.sequences import describe
 from interp_jax.evaluation.metrics import METRICS
-from interp_jax.evaluation.results import RECONSTRUCTION
+from interp_jax.evaluation.scoreboard import RECONSTRUCTION
 from interp_jax.report.html import render
 from interp_jax.report.study_charts import FIGURES
 from interp_jax.report.table import ROW_NOTES, Cell, heading, plus_minus

@@ -7,7 +7,13 @@ from interp_jax.evaluation.metrics import METRICS
 ROW_NOTES = {
     "nearest": "no model: copies the nearer end",
     "crossfade": "no model: blends the two ends",
-    "reconstruction": "decodes the true middle's own code",
+    "unchanged": "no model: returns B as it is",
+    "reconstruction": "decodes the true answer's own code",
+}
+# The further tables that results.json may hold.
+EXTRAS = {
+    "paths": "Geodesic and realism paths, with every other row on the same triplets",
+    "analogies": "Analogies: (A at t1) : (A at t2) :: (B at t1) : ?",
 }
 
 
@@ -51,9 +57,13 @@ def score_table(results: dict[str, Any]) -> list[list[Cell]]:
 
 def table_note(results: dict[str, Any]) -> str:
     protocol = results["protocol"]
+    converged = "".join(
+        f" {share:.0%} of the {name} paths converged."
+        for name, share in protocol.get("converged", {}).items()
+    )
     return (
-        f"{protocol['triplets']:,} triplets from the {protocol['split']} split. "
+        f"{protocol['count']:,} {protocol['cases']} from the {protocol['split']} split. "
         f"± is the half-width of the interval ({protocol['interval']}). "
         "* marks a paired difference that is real after correcting for the number of pairs. "
-        f"{protocol['units']}"
+        f"{protocol['units']}{converged}"
     )

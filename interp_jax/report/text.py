@@ -4,7 +4,7 @@ import textwrap
 from typing import Any
 
 from interp_jax.data.sequences import describe
-from interp_jax.report.table import Cell, score_table, table_note
+from interp_jax.report.table import EXTRAS, Cell, score_table, table_note
 from interp_jax.report.verdict import verdict
 
 
@@ -17,12 +17,20 @@ def aligned(rows: list[list[Cell]]) -> str:
     return "\n".join([lines[0], "-" * max(map(len, lines)), *lines[1:]])
 
 
-def as_text(results: dict[str, Any]) -> str:
-    return "\n\n".join(
-        [
-            textwrap.fill(describe(results["data"]), 100),
-            aligned(score_table(results)),
-            textwrap.fill(table_note(results), 100),
-            "\n".join(textwrap.fill(sentence, 100) for sentence in verdict(results)),
-        ]
+def _table(board: dict[str, Any], title: str) -> str:
+    parts = (
+        textwrap.fill(title, 100),
+        aligned(score_table(board)),
+        textwrap.fill(table_note(board), 100),
     )
+    return "\n\n".join(parts)
+
+
+def table_text(board: dict[str, Any]) -> str:
+    return _table(board, describe(board["data"]))
+
+
+def as_text(results: dict[str, Any]) -> str:
+    sentences = "\n".join(textwrap.fill(sentence, 100) for sentence in verdict(results))
+    extras = [_table(results[name], title) for name, title in EXTRAS.items() if name in results]
+    return "\n\n".join([table_text(results), sentences, *extras])

@@ -104,8 +104,9 @@ def collect(folders: Iterable[epath.Path]) -> tuple[list[Study], list[epath.Path
         ignored = (*_VARIED, *_INCIDENTAL, "eval.interpolators")
         shared = {key: value for key, value in run.settings.items() if not key.startswith(ignored)}
         dim, rank, loss, labels, weight = (run.settings[key] for key in _VARIED)
-        supervision = (0, 0.0) if loss == "none" else (labels, weight)
-        variant = Variant(dim, rank, loss, *supervision, run.results["run"]["step"])
+        if loss == "none":
+            labels, weight = 0, 0.0
+        variant = Variant(dim, rank, loss, labels, weight, run.results["run"]["step"])
         runs = groups.setdefault(json.dumps(shared), {}).setdefault(variant, {})
         if (twin := runs.setdefault(run.settings["seed"], run)) is not run:
             raise InputError(f"{twin.workdir} and {workdir} hold the same run; gather only one")

@@ -2,7 +2,8 @@
 
 import collections
 
-from interp_jax.evaluation.results import BASELINES, RECONSTRUCTION
+from interp_jax.evaluation.results import BASELINES
+from interp_jax.evaluation.scoreboard import RECONSTRUCTION
 from interp_jax.objectives.iat import LOSSES
 from interp_jax.studies.collect import Row, Study, on_common_seeds
 
