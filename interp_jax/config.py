@@ -42,6 +42,7 @@ def base(name: str = "run") -> ConfigDict:
                 "period": placeholder(float),
                 "fractions": (0.5, 0.25, 0.25),
                 "columns": (),
+                "id_case": "ask",
                 "snapshots": 200,
                 "window": 0.0,
                 "max_nodes": 1000,

@@ -53,6 +53,7 @@ _TRIPLET_POOL = 10**6
 
 _CHOICES: dict[str, Collection[str]] = {
     "data.kind": READERS,
+    "data.id_case": ("ask", "keep", "ignore"),
     "data.cut": ("active", "core"),
     "data.span": ("graph", "file"),
     "data.split_by": ("auto", *SPLITTERS),

@@ -59,6 +59,13 @@ def test_gzip(tmp_path):
     assert edge_sets(read(tmp_path / "e.txt.gz", snapshots=5)) == CUMULATIVE
 
 
+def test_ids_that_differ_only_in_case_are_ambiguous_and_unicode_forms_are_not(tmp_path):
+    path = table(tmp_path, rows=[("Zo\u00eb", "bo", 1), ("Zoe\u0308", "Bo", 2)])
+    with pytest.raises(InputError, match="both 'bo' and 'Bo'"):
+        read(path)
+    assert [read(path, id_case=rule).x.nodes for rule in ("keep", "ignore")] == [3, 2]
+
+
 def test_a_sliding_window_forgets_and_may_be_empty(tmp_path):
     data = read(table(tmp_path), snapshots=5, window=1)
     assert edge_sets(data) == [{(0, 1)}, set(), {(1, 2)}, {(0, 1)}, {(3, 0)}]
