@@ -55,9 +55,11 @@ def test_objects_that_share_no_t_are_refused(additive):
 
 
 @pytest.mark.slow
-def test_path_rows_share_their_triplets_with_all_others(tiny_config, tmp_path):
+def test_path_rows_share_their_triplets_with_all_others(tiny_config, spots, tmp_path):
+    np.savez(tmp_path / "a.npz", **spots(views=60))  # enough that objects share test values of t
     changes = {"eval.paths": "geodesic,realism", "eval.path_triplets": 9, "model.latent_dim": 2}
     changes |= {"train.steps": 300, "train.learning_rate": 0.01, "train.checkpoint_every": 300}
+    changes |= {"data.path": str(tmp_path / "a.npz")}
     paths = train_and_evaluate(tiny_config(changes), tmp_path).extras["paths"]
     assert {len(row["mse"]) for row in paths.scores.values()} == {9}
     assert {"geodesic", "realism", "linear", "nearest"} <= set(paths.scores)

@@ -46,8 +46,8 @@ def _one_spelling(events: Events, id_case: str, path: Path) -> Events:
     if clashes.any():
         first, second, *_ = names[folded == folded[clashes.idxmax()]].unique()
         raise InputError(
-            f"{path} has both {first!r} and {second!r}; set data.id_case to ignore if those are one "
-            "node, or to keep if they are two"
+            f"{path} has both {first!r} and {second!r}; set data.id_case to ignore if those are "
+            "one node, or to keep if they are two"
         )
     number, merged = pd.factorize(folded if id_case == "ignore" else names)
     return Events(
