@@ -132,7 +132,11 @@ def test_divergence_keeps_the_last_good_checkpoint(steps, what, copy, tiny_confi
 
 
 def test_sigterm_saves_before_exit(tiny_settings, start_main, tmp_path):
-    settings = tiny_settings | {"train.steps": 10**8, "train.checkpoint_every": 10**8}
+    settings = tiny_settings | {
+        "train.steps": 10**8,
+        "train.checkpoint_every": 10**8,
+        "train.log_every": 10**8,
+    }
     process = start_main("--config=images", f"--workdir={tmp_path}", settings=settings)
     while not (tmp_path / "tensorboard").exists() and process.poll() is None:
         time.sleep(0.1)
@@ -141,6 +145,11 @@ def test_sigterm_saves_before_exit(tiny_settings, start_main, tmp_path):
     assert process.returncode == 128 + signal.SIGTERM
     assert f"saved at step {checkpoints.latest_step(locate(tmp_path) / 'checkpoints')};" in message
     assert interp_jax.load(tmp_path).step > 0
+
+
+def test_a_logged_value_is_the_mean_since_the_last(finished, tiny_config, tmp_path):
+    train_and_evaluate(tiny_config({"train.log_every": 5}), tmp_path)
+    assert_allclose(losses(tmp_path), np.reshape(losses(finished), (2, 5)).mean(1), rtol=1e-6)
 
 
 def test_the_logs_hold_every_step(finished):

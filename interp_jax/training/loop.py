@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import math
+import time
 from typing import Any, NamedTuple
 
 import jax
@@ -17,7 +18,10 @@ from interp_jax.signals import deferred_signals
 from interp_jax.training import checkpoints
 from interp_jax.training.board import board
 from interp_jax.training.checkpoints import History
-from interp_jax.training.step import State, initial_state, make_advance, replicate
+from interp_jax.training.step import State, initial_state, make_advance, no_sums, replicate
+
+# A signal is only seen between calls, and Slurm allows 30 seconds to act on one.
+_SECONDS_A_CALL = 3
 
 
 class Schedule(NamedTuple):
@@ -56,18 +60,25 @@ def train(
             desc="training", total=schedule.steps, initial=step, unit="step", disable=not lead
         ) as bar,
     ):
+        logged, sums, stride = step, no_sums(objective), 1
         while step < schedule.steps:
-            start, step = step, schedule.next_stop(step)
-            state, parts = advance(state, data, key, start, step)
-            values = {name: float(value) for name, value in parts.items()}
+            due, began = schedule.next_stop(step), time.monotonic()
+            start, step = step, min(due, step + stride)
+            state, sums = jax.block_until_ready(advance(state, sums, data, key, start, step))
+            pace = (step - start) / max(time.monotonic() - began, 1e-3)
+            stride = hosts.highest(math.ceil(pace * _SECONDS_A_CALL))
+            bar.update(step - start)
+            stopping = hosts.highest(max(signals, default=0))
+            if step < due and not stopping:
+                continue
+            values = {name: float(total) / (step - logged) for name, total in sums.items()}
+            logged, sums = step, no_sums(objective)
             if not math.isfinite(values["loss"]):
                 raise Diverged(_divergence("the loss", step, saved))
             history.append({"step": step, **values})
             if log:
                 log(step, values)
             bar.set_postfix(loss=f"{values['loss']:.4f}", refresh=False)
-            bar.update(step - start)
-            stopping = hosts.highest(max(signals, default=0))
             if stopping or step == schedule.steps or step % schedule.checkpoint_every == 0:
                 on_host = jax.tree.map(np.array, state)
                 # The loss comes before the update, so it cannot vouch for the last one.

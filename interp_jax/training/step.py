@@ -31,12 +31,16 @@ def replicate(tree: Any) -> Any:
     return jax.device_put(tree, jax.NamedSharding(mesh, jax.P()))
 
 
-def make_advance(objective: Objective) -> Callable[..., tuple[State, Parts]]:
-    """Builds `advance(state, data, key, start, stop)`, which runs those steps and consumes `state`.
+def no_sums(objective: Objective) -> Parts:
+    return replicate(dict.fromkeys(objective.parts, np.float32(0)))
 
-    It returns the new state and the objective's parts averaged over the steps. The steps run in one
-    compiled loop: nothing waits on the host, and on CPUs scratch memory is mapped once, not at each
-    step, which saves a fifth of the time. The bounds are arguments, so any length shares the code.
+
+def make_advance(objective: Objective) -> Callable[..., tuple[State, Parts]]:
+    """Builds `advance(state, sums, data, key, start, stop)`, which runs those steps.
+
+    It consumes `state`, and returns the new one with the objective's parts added to `sums`. The
+    steps run in one compiled loop: nothing waits on the host, and on CPUs scratch memory is mapped
+    once, which saves a fifth of the time. The bounds are arguments, so any length shares the code.
     """
 
     def step(state: State, data: Any, key: PRNGKeyArray) -> tuple[State, Parts]:
@@ -54,25 +58,22 @@ def make_advance(objective: Objective) -> Callable[..., tuple[State, Parts]]:
         return State({**state.variables, **statistics, "params": params}, optimiser), parts
 
     def steps(
-        state: State, data: Any, key: PRNGKeyArray, bounds: Int[Array, " 2"]
+        state: State, sums: Parts, data: Any, key: PRNGKeyArray, bounds: Int[Array, " 2"]
     ) -> tuple[State, Parts]:
         def body(number: Array, carry: tuple[State, Parts]) -> tuple[State, Parts]:
             state, parts = step(carry[0], data, jax.random.fold_in(key, number))
             return state, jax.tree.map(jnp.add, carry[1], parts)
 
-        start, stop = bounds
-        zeros = dict.fromkeys(objective.parts, jnp.zeros(()))
-        state, sums = jax.lax.fori_loop(start, stop, body, (state, zeros))
-        return state, {name: total / (stop - start) for name, total in sums.items()}
+        return jax.lax.fori_loop(bounds[0], bounds[1], body, (state, sums))
 
     parallel = jax.pmap(
-        steps, DEVICE_AXIS, in_axes=(None, None, None, 0), out_axes=None, donate_argnums=0
+        steps, DEVICE_AXIS, in_axes=(None, None, None, None, 0), out_axes=None, donate_argnums=0
     )
 
     def advance(
-        state: State, data: Any, key: PRNGKeyArray, start: int, stop: int
+        state: State, sums: Parts, data: Any, key: PRNGKeyArray, start: int, stop: int
     ) -> tuple[State, Parts]:
         bounds = np.tile(np.array([start, stop], np.int32), (jax.local_device_count(), 1))
-        return parallel(state, data, key, bounds)
+        return parallel(state, sums, data, key, bounds)
 
     return advance
