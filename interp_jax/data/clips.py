@@ -84,9 +84,9 @@ def _opened_video(file: Path) -> Iterator[Any]:
         with av.open(str(file.resolve()), container_options=allowed) as container:
             if not container.streams.video:
                 raise InputError(f"{file} has no video in it")
-            stream = container.streams.video[0]
-            limits.check_pixels((stream.width, stream.height), file)
-            stream.thread_type = "AUTO"
+            codec = container.streams.video[0].codec_context
+            limits.check_pixels((codec.width, codec.height), file)
+            codec.thread_type = "AUTO"
             yield container
     except av.FFmpegError as error:
         raise InputError(f"cannot read the video {file}: {error.strerror}") from error
