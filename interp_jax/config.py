@@ -59,6 +59,7 @@ def base(name: str = "run") -> ConfigDict:
                 "latent_dim": 512,
                 "rank": 0,
                 "widths": (16, 32, 64, 128, 256, 512),
+                "activation": "leaky_relu",
                 "hidden_dim": 512,
                 "dtype": "float32",
             },

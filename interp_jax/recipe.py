@@ -20,6 +20,7 @@ from interp_jax.graphs import MAX_NODES
 from interp_jax.interpolate import INTERPOLATORS
 from interp_jax.models.cnn_vae import CnnVae
 from interp_jax.models.graph_vae import GraphVae
+from interp_jax.models.layers import ACTIVATIONS
 from interp_jax.objectives import iat
 from interp_jax.objectives.elbo import elbo
 from interp_jax.objectives.objective import Objective
@@ -30,7 +31,8 @@ def _cnn_vae(settings: ConfigDict, summary: dict[str, Any]) -> nn.Module:
         raise InputError("this model takes images; for graphs set model.name=gvae")
     height, width, channels = summary["shape"]
     shape = (height, width, channels)
-    return CnnVae(shape, settings.latent_dim, settings.rank, settings.widths, settings.dtype)
+    sizes = (settings.latent_dim, settings.rank, settings.widths)
+    return CnnVae(shape, *sizes, settings.dtype, settings.activation)
 
 
 def _graph_vae(settings: ConfigDict, summary: dict[str, Any]) -> nn.Module:
@@ -59,6 +61,7 @@ _CHOICES: dict[str, Collection[str]] = {
     "data.split_by": ("auto", *SPLITTERS),
     "data.crop": ("centre", "mask"),
     "model.name": MODELS,
+    "model.activation": ACTIVATIONS,
     "model.dtype": ("float32", "bfloat16"),
     "train.split": ("train", "all"),
     "iat.loss": ("none", *iat.LOSSES),

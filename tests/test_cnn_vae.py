@@ -107,6 +107,19 @@ def test_the_rank_limits_the_space_of_means():
     assert (singular > 1e-5 * singular[0]).sum() == 3
 
 
+@pytest.mark.parametrize(("activation", "bends"), [("leaky_relu", False), ("silu", True)])
+def test_only_the_smooth_activation_has_a_second_derivative(activation, bends):
+    model = CnnVae((4, 4, 1), 2, widths=(4, 4), activation=activation)
+    variables = initialised(model, np.zeros((1, 4, 4, 1), np.uint8))[1]
+
+    def before_tanh(z):
+        return jnp.arctanh(2 * model.apply(variables, z[None], method="decode") - 1).sum()
+
+    z = jnp.array([0.7, -1.3])
+    slope, bend = (jax.jit(d(before_tanh))(z) for d in (jax.grad, jax.hessian))
+    assert (np.abs(bend).max() > 1e-3 * np.abs(slope).max()) == bends
+
+
 def test_kl_equals_its_integral():
     q, p = stats.norm(0.7, 2), stats.norm()
     truth = integrate.quad(lambda z: q.pdf(z) * (q.logpdf(z) - p.logpdf(z)), -30, 30)[0]

@@ -14,13 +14,14 @@ from interp_jax.shard import Shard
 
 class Encoder(nn.Module):
     widths: tuple[int, ...]
+    activation: str
     latent_dim: int
     rank: int
 
     @nn.compact
     def __call__(self, x: Float[Array, "batch h w c"], shard: Shard | None) -> Gaussian:
         for level, width in enumerate(self.widths):
-            x = Down(width, name=f"down{level}")(x, shard)
+            x = Down(width, self.activation, name=f"down{level}")(x, shard)
         features = x.reshape(len(x), -1)
         return Gaussian(
             mean_head(features, self.latent_dim, self.rank).astype(jnp.float32),
@@ -30,6 +31,7 @@ class Encoder(nn.Module):
 
 class Decoder(nn.Module):
     widths: tuple[int, ...]
+    activation: str
     image_shape: tuple[int, int, int]
 
     @nn.compact
@@ -40,8 +42,12 @@ class Decoder(nn.Module):
         grid = (*sizes[depth], self.widths[-1])
         x = dense(z, math.prod(grid), "project").reshape(-1, *grid)
         for level in reversed(range(1, depth)):
-            x = Up(self.widths[level - 1], sizes[level], name=f"up{level}")(x, shard)
-        pixels = UpToPixels(self.widths[0], sizes[0], channels, name="up0")(x, shard)
+            x = Up(self.widths[level - 1], self.activation, sizes[level], name=f"up{level}")(
+                x, shard
+            )
+        pixels = UpToPixels(self.widths[0], self.activation, sizes[0], channels, name="up0")(
+            x, shard
+        )
         return (jnp.tanh(pixels) + 1) / 2
 
 
@@ -53,14 +59,15 @@ class CnnVae(nn.Module):
     rank: int = 0
     widths: tuple[int, ...] = (16, 32, 64, 128, 256, 512)
     dtype: str = "float32"
+    activation: str = "leaky_relu"
 
     @property
     def latent_shape(self) -> tuple[int, ...]:
         return (self.latent_dim,)
 
     def setup(self) -> None:
-        self.encoder = Encoder(self.widths, self.latent_dim, self.rank)
-        self.decoder = Decoder(self.widths, self.image_shape)
+        self.encoder = Encoder(self.widths, self.activation, self.latent_dim, self.rank)
+        self.decoder = Decoder(self.widths, self.activation, self.image_shape)
 
     def posterior(self, x: Images, shard: Shard | None = None) -> Gaussian:
         if x.shape[1:] != self.image_shape:

@@ -17,6 +17,9 @@ from interp_jax.shard import Shard
 # PyTorch's default, which the paper's learning rates were chosen for.
 kernel_init = nn.initializers.variance_scaling(1 / 3, "fan_in", "uniform")
 
+# The paper's, and a smooth one: curvature needs second derivatives, which LeakyReLU lacks.
+ACTIVATIONS = {"leaky_relu": nn.leaky_relu, "silu": nn.silu}
+
 
 def dense(
     x: Float[Array, "*batch inputs"], features: int, name: str, use_bias: bool = True
@@ -35,12 +38,13 @@ def mean_head(
 
 
 class NormActivation(nn.Module):
-    """BatchNorm over the whole batch, then LeakyReLU.
+    """BatchNorm over the whole batch, then one of `ACTIVATIONS`.
 
     Flax's BatchNorm miscounts when devices hold padding. If `x` is in blocks, `inside` is its
     `block_mask`: what lies outside is left out of the statistics and comes out as zero.
     """
 
+    activation: str = "leaky_relu"
     momentum: float = 0.9
     epsilon: float = 1e-5
 
@@ -76,7 +80,8 @@ class NormActivation(nn.Module):
                 running.value = self.momentum * running.value + (1 - self.momentum) * value
         gain = scale * jax.lax.rsqrt(variance + self.epsilon)
         offset = bias - mean * gain
-        rows = nn.leaky_relu(rows * jnp.tile(gain, (1, places)) + jnp.tile(offset, (1, places)))
+        rows = rows * jnp.tile(gain, (1, places)) + jnp.tile(offset, (1, places))
+        rows = ACTIVATIONS[self.activation](rows)
         return (rows if keep is None else masked(rows, keep)).astype(x.dtype).reshape(x.shape)
 
 
@@ -88,30 +93,35 @@ class Down(nn.Module):
     """Halves the grid, rounding up."""
 
     features: int
+    activation: str
 
     @nn.compact
     def __call__(self, x: Grid, shard: Shard | None) -> Grid:
         # No bias: BatchNorm cancels it, and Adam would turn its rounding noise into real steps.
         kernel = _kernel(self, "kernel", x, x.shape[-1], self.features)
-        return NormActivation(name="norm")(convolution.down(x, kernel), shard)
+        return NormActivation(self.activation, name="norm")(convolution.down(x, kernel), shard)
 
 
 class Up(nn.Module):
     """Mirrors `Down`, back to a grid of `size`."""
 
     features: int
+    activation: str
     size: Size
 
     @nn.compact
     def __call__(self, x: Grid, shard: Shard | None) -> Grid:
         kernel = _kernel(self, "kernel", x, self.features, x.shape[-1])
-        return NormActivation(name="norm")(convolution.up(x, kernel, self.size), shard)
+        return NormActivation(self.activation, name="norm")(
+            convolution.up(x, kernel, self.size), shard
+        )
 
 
 class UpToPixels(nn.Module):
     """The last `Up`, and a convolution from its features to `channels` unbounded pixel values."""
 
     features: int
+    activation: str
     size: Size
     channels: int
 
@@ -120,7 +130,7 @@ class UpToPixels(nn.Module):
         kernel = _kernel(self, "kernel", x, self.features, x.shape[-1])
         pixel_kernel = _kernel(self, "pixel_kernel", x, self.features, self.channels)
         bias = self.param("pixel_bias", nn.initializers.zeros, (self.channels,))
-        norm = NormActivation(name="norm")
+        norm = NormActivation(self.activation, name="norm")
         if convolution.use_native():
             features = norm(convolution.up(x, kernel, self.size), shard)
             pixels = convolution.native(features, pixel_kernel, stride=1)
