@@ -33,10 +33,13 @@ def graphs(folder: str, nodes: int | None) -> Any:
 
 def initial_params(model: Any, x: Any) -> Any:
     import jax
+    import optax
 
     from interp_jax.objectives.elbo import elbo
 
-    return jax.jit(elbo(model, BATCH, 0, None).init)({"items": x}, jax.random.key(0))["params"]
+    return jax.jit(elbo(model, BATCH, 0.0, optax.identity()).init)({"items": x}, jax.random.key(0))[
+        "params"
+    ]
 
 
 def disagreement(x: Any, width: int, mode: str) -> dict[str, float]:
