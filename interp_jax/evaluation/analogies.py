@@ -20,7 +20,7 @@ from interp_jax.evaluation.codes import Codes, encode_items
 from interp_jax.evaluation.image_metrics import image_metrics
 from interp_jax.evaluation.images import ImageJudge
 from interp_jax.evaluation.intervals import Units
-from interp_jax.evaluation.judges import judge_for
+from interp_jax.evaluation.judges import check_decoder, judge_for
 from interp_jax.evaluation.scoreboard import RECONSTRUCTION, Scoreboard
 
 Function = Callable[[Any], Any]
@@ -117,8 +117,7 @@ def _prepare(
         )
     judge = judge._replace(batches=judge.batches._replace(size=min(judge.batches.size, len(cases))))
     codes = encode_items(encode, decode, judge.inputs, items, judge.batches.size)
-    probe = np.resize(codes.items, judge.batches.size)
-    judge.check_reconstructions(codes.decode(codes.of(probe)), len(probe))
+    check_decoder(judge, codes)
     return judge, codes
 
 

@@ -16,7 +16,7 @@ import numpy as np
 
 from interp_jax.data.sequences import Sequences
 from interp_jax.data.triplets import sample_triplets
-from interp_jax.evaluation.codes import Batches
+from interp_jax.evaluation.codes import Batches, Codes
 from interp_jax.evaluation.graphs import GraphJudge
 from interp_jax.evaluation.images import ImageJudge
 from interp_jax.graphs import Snapshots
@@ -40,3 +40,9 @@ def judge_for(
         return GraphJudge(data.x, Batches(batch_size or size, distributed), validation)
     size = int(np.clip(room * 160_000 // (data.x.shape[1] * data.x.shape[2]), 4, 500))
     return ImageJudge(data.x, Batches(batch_size or size, distributed))
+
+
+def check_decoder(judge: Judge, codes: Codes) -> None:
+    """Refuses outputs of the wrong shape or range, on one batch spread over the encoded items."""
+    probe = codes.items[np.linspace(0, len(codes.items) - 1, judge.batches.size).astype(int)]
+    judge.check_reconstructions(codes.decode(codes.of(probe)), len(probe))

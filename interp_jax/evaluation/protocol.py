@@ -11,7 +11,7 @@ from interp_jax.data.triplets import Triplets, sample_triplets
 from interp_jax.errors import InputError
 from interp_jax.evaluation.codes import Codes, Interpolator, Scores, encode_items
 from interp_jax.evaluation.intervals import Units, estimate
-from interp_jax.evaluation.judges import Judge, judge_for
+from interp_jax.evaluation.judges import Judge, check_decoder, judge_for
 from interp_jax.evaluation.metrics import METRICS, latent_metrics
 from interp_jax.evaluation.results import BASELINES, Results
 from interp_jax.evaluation.scoreboard import RECONSTRUCTION
@@ -62,8 +62,7 @@ def evaluate(
     codes = encode_items(
         encode, decode, judge.inputs, np.append(drawn.items, judge.extra_items), judge.batches.size
     )
-    probe = codes.items[np.linspace(0, len(codes.items) - 1, judge.batches.size).astype(int)]
-    judge.check_reconstructions(codes.decode(codes.of(probe)), len(probe))
+    check_decoder(judge, codes)
 
     scores = {}
     for name in tqdm(interpolators, "evaluating", unit="method", disable=not progress):
