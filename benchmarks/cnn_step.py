@@ -23,16 +23,19 @@ def disagreement(shape: tuple[int, int, int], batch: int, latent_dim: int) -> di
     import torch
     from torch_cnn_vae import TorchVae, torch_layout
 
+    from interp_jax.distributions.gaussian import standard_normal
     from interp_jax.models.cnn_vae import CnnVae
+    from interp_jax.models.networks import Network
     from interp_jax.objectives.elbo import batch_elbo
     from interp_jax.shard import whole_batch
 
     x = images(shape, batch)
-    noise = np.random.default_rng(1).standard_normal((batch, latent_dim), np.float32)
-    model, shard = CnnVae(shape, latent_dim), whole_batch(batch)
+    keys = jax.random.split(jax.random.key(1), batch)
+    noise = np.array(standard_normal(keys, (latent_dim,)))
+    model, shard = CnnVae(Network(shape), latent_dim), whole_batch(batch)
 
     def both(bound: CnnVae) -> tuple[jax.Array, jax.Array]:
-        loss = batch_elbo(bound, x, jax.numpy.asarray(noise), shard, KL_WEIGHT)["loss"]
+        loss = batch_elbo(bound, x, keys, shard, KL_WEIGHT)["loss"]
         return loss, bound.decode(bound.posterior(x, shard).mean, shard)
 
     variables = jax.jit(partial(model.init, method=both))(jax.random.key(0))
@@ -68,9 +71,12 @@ def ours(shape: tuple[int, int, int], batch: int, latent_dim: int) -> Callable[[
     from jax_steps import training_steps
 
     from interp_jax.models.cnn_vae import CnnVae
-    from interp_jax.objectives.elbo import elbo
+    from interp_jax.models.networks import Network
+    from interp_jax.objectives.elbo import Elbo, elbo
 
-    objective = elbo(CnnVae(shape, latent_dim), batch, KL_WEIGHT, optax.adam(LEARNING_RATE))
+    objective = elbo(
+        CnnVae(Network(shape), latent_dim), Elbo(batch, KL_WEIGHT), optax.adam(LEARNING_RATE)
+    )
     return training_steps(objective, {"items": images(shape)}, STEPS)
 
 

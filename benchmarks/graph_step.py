@@ -33,13 +33,8 @@ def graphs(folder: str, nodes: int | None) -> Any:
 
 def initial_params(model: Any, x: Any) -> Any:
     import jax
-    import optax
 
-    from interp_jax.objectives.elbo import elbo
-
-    return jax.jit(elbo(model, BATCH, 0.0, optax.identity()).init)({"items": x}, jax.random.key(0))[
-        "params"
-    ]
+    return jax.jit(partial(model.init, method="exercise"))(jax.random.key(0), x[:1])["params"]
 
 
 def disagreement(x: Any, width: int, mode: str) -> dict[str, float]:
@@ -48,6 +43,7 @@ def disagreement(x: Any, width: int, mode: str) -> dict[str, float]:
     import torch
     from torch_graph_vae import TorchGraphVae, torch_layout
 
+    from interp_jax.distributions.gaussian import standard_normal
     from interp_jax.models.graph_vae import GraphVae
     from interp_jax.objectives.elbo import batch_elbo
     from interp_jax.shard import whole_batch
@@ -55,13 +51,14 @@ def disagreement(x: Any, width: int, mode: str) -> dict[str, float]:
     model = GraphVae(x.nodes, width, 0, width)
     # Larger than at the start of training, so that the logits are not all near zero.
     params = jax.tree.map(lambda weight: 3 * weight, initial_params(model, x))
-    noise = np.random.default_rng(0).standard_normal((len(x), x.nodes, width), np.float32)
+    keys = jax.random.split(jax.random.key(0), len(x))
+    noise = np.array(standard_normal(keys, (x.nodes, width)))
 
-    def loss(params: Any, x: Any, noise: jax.Array) -> jax.Array:
-        arguments = (x, noise, whole_batch(len(x)), x.nodes**-2)
+    def loss(params: Any, x: Any) -> jax.Array:
+        arguments = (x, keys, whole_batch(len(x)), x.nodes**-2)
         return model.apply({"params": params}, *arguments, method=batch_elbo)["loss"]
 
-    value, gradients = jax.jit(jax.value_and_grad(loss))(params, x, noise)
+    value, gradients = jax.jit(jax.value_and_grad(loss))(params, x)
     peer = TorchGraphVae(params, torch.tensor(np.stack([x.senders, x.receivers])).long(), mode)
     peer_loss = peer(torch.tensor(x.present), torch.from_numpy(noise), x.nodes**-2)
     peer_loss.backward()
@@ -75,10 +72,10 @@ def ours(folder: str, nodes: int | None, steps: int) -> Callable[[], None]:
     from jax_steps import training_steps
 
     from interp_jax.models.graph_vae import GraphVae
-    from interp_jax.objectives.elbo import elbo
+    from interp_jax.objectives.elbo import Elbo, elbo
 
     x = graphs(folder, nodes)
-    objective = elbo(GraphVae(x.nodes), BATCH, x.nodes**-2, optax.adam(LEARNING_RATE))
+    objective = elbo(GraphVae(x.nodes), Elbo(BATCH, x.nodes**-2), optax.adam(LEARNING_RATE))
     return training_steps(objective, {"items": x}, steps)
 
 

@@ -66,4 +66,5 @@ def print_race(title: str, timings: Mapping[str, Timing], steps: int) -> None:
             f"{timing.cold_seconds:8.1f} s cold{timing.peak_megabytes:8.0f} MB"
         )
     ours, *peers = (timing.warm_seconds for timing in timings.values())
-    print(f"  fastest peer / ours: {min(peers) / ours:.2f}", flush=True)
+    if peers:
+        print(f"  fastest peer / ours: {min(peers) / ours:.2f}", flush=True)

@@ -29,4 +29,5 @@ def get_config(variant: str = "") -> ConfigDict:
         config.train.kl_weight = 0.1
         config.iat.batch_size = 10
         config.sweep.iat_step_ratio = 1.0
+        config.sweep.latent_weights = (0.5, 0.5)
     return config

@@ -14,4 +14,5 @@ def get_config(variant: str = "") -> ConfigDict:
         config.data.image_size = 64
         config.train.steps = 1500
         config.sweep.iat_step_ratio = 1.0
+        config.sweep.latent_weights = (10.0, 0.1)
     return config

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from interp_jax.evaluation.analogies import evaluate_analogies, evaluate_swaps
     from interp_jax.evaluation.protocol import evaluate
     from interp_jax.inspect_data import load_data
+    from interp_jax.inversion import invert
     from interp_jax.job import train_and_evaluate
     from interp_jax.run import load
 
@@ -22,6 +23,7 @@ __all__ = [
     "evaluate",
     "evaluate_analogies",
     "evaluate_swaps",
+    "invert",
     "load",
     "load_config",
     "load_data",
@@ -34,6 +36,7 @@ _HOMES = {
     "evaluate": "evaluation.protocol",
     "evaluate_analogies": "evaluation.analogies",
     "evaluate_swaps": "evaluation.analogies",
+    "invert": "inversion",
     "load": "run",
     "load_config": "config",
     "load_data": "inspect_data",

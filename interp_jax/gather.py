@@ -20,7 +20,9 @@ def main(argv: Sequence[str] | None = None) -> None:
     with cli.one_line_errors():
         studies, unfinished = collect(map(locate, flags.folders))
         if not studies:
-            raise InputError(f"none of the {len(unfinished)} runs has finished")
+            raise InputError(
+                f"none of the {len(unfinished)} runs has finished scoring interpolations"
+            )
         out, names = locate(flags.out or flags.folders[0]), [path.name for path in unfinished]
         out.mkdir(parents=True, exist_ok=True)
         write_whole(out / "studies.html", report.as_html(studies, names))
@@ -28,7 +30,9 @@ def main(argv: Sequence[str] | None = None) -> None:
         write_whole(out / "studies.tex", report.as_latex(studies))
         print(report.as_text(studies), end="\n\n")
         if names:
-            print(f"left out, because they have no results yet: {', '.join(names)}")
+            print(
+                f"left out, because they are unfinished or their data has no t: {', '.join(names)}"
+            )
         print(f"report: {out / 'studies.html'}, with studies.csv and studies.tex beside it")
 
 

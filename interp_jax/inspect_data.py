@@ -60,10 +60,12 @@ def main(argv: Sequence[str] | None = None) -> None:
         from interp_jax.report.overview import contact_sheet, overview
 
         print(overview(data))
-        if "nodes" not in data.summary():  # graphs have no pictures
+        if not {"nodes", "tokens"} & set(data.summary()):  # graphs and counts have no pictures
             sheet = flags.sheet or CONTACT_SHEET
             contact_sheet(data).save(sheet, "png")
             print(f"\ncontact sheet: {sheet}")
+        if data.known_t is None:
+            return
         # Last, so that data which a run would refuse is shown before the reason.
         triplets = sample_triplets(data, config.eval.split, config.eval.triplets, config.seed)
         print(f"a run would score {len(triplets.items):,} {config.eval.split} triplets")

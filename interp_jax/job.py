@@ -15,13 +15,11 @@ from interp_jax.config import default_workdir
 from interp_jax.data.cache import release
 from interp_jax.data.readers import read_data
 from interp_jax.data.sequences import Sequences, describe
-from interp_jax.data.triplets import sample_triplets
 from interp_jax.errors import InputError
-from interp_jax.evaluation.judges import judge_for
-from interp_jax.evaluation.results import Results
+from interp_jax.evaluation.results import RunResults
 from interp_jax.report.html import run_report
 from interp_jax.run import Run, load
-from interp_jax.scoring import score_run
+from interp_jax.scoring import check_scorable, remembering, score_run
 from interp_jax.training import checkpoints
 from interp_jax.training.loop import Schedule, train
 from interp_jax.training.step import replicate
@@ -38,7 +36,7 @@ from interp_jax.workdir import (
 
 def train_and_evaluate(
     config: ConfigDict, workdir: str | PathLike[str] | None = None, *, eval_only: bool = False
-) -> Results:
+) -> RunResults:
     """Trains up to `train.steps`, going on from any checkpoint, then scores and reports.
 
     With `eval_only` the latest checkpoint is scored as it is.
@@ -46,12 +44,10 @@ def train_and_evaluate(
     recipe.check(config)
     path = locate(workdir or default_workdir(config))
     data = read_data(config.data, config.seed)
-    # Drawn now, so that data with too few views is refused before any training.
-    sample_triplets(data, config.eval.split, config.eval.triplets, config.seed)
-    judge_for(data, config.eval.triplets, config.seed)
+    check_scorable(config, data)
     experiment = Experiment(config, data.summary(), data.fingerprint)
     release(data.x)
-    objective = recipe.build_objective(config, recipe.build_model(config, experiment.data))
+    objective = recipe.build_objective(config, experiment.data)
     # On the devices at once, so that the host does not keep a second copy all through training.
     visible = replicate(recipe.training_data(config, data))
     release(data.x)
@@ -79,7 +75,7 @@ def train_and_evaluate(
             schedule = Schedule(settings.steps, settings.checkpoint_every, settings.log_every)
             train(objective, visible, config.seed, schedule, path)
         del visible
-        run = load(path)
+        run = remembering(load(path), data)
         results = score_run(run, data)
         with hosts.together():
             if hosts.is_lead():
@@ -98,7 +94,7 @@ def is_finished(config: ConfigDict, workdir: str | PathLike[str]) -> bool:
     return run == {"step": config.train.steps, "settings": stored_settings(config)}
 
 
-def _write_outputs(run: Run, data: Sequences, results: Results, path: epath.Path) -> None:
+def _write_outputs(run: Run, data: Sequences, results: RunResults, path: epath.Path) -> None:
     write_whole(path / "metrics.csv", _as_csv(run.history))
     write_whole(path / "scores.npz", results.to_npz())
     write_whole(path / "report.html", run_report(run, data, results))

@@ -4,7 +4,7 @@ from typing import Any
 
 import jax
 import numpy as np
-from jaxtyping import Float, Shaped, UInt8
+from jaxtyping import Float, Key, Shaped, UInt8
 
 from interp_jax.errors import InputError
 
@@ -43,3 +43,20 @@ def checked_images(images: Any, name: str) -> Shaped[np.ndarray, "items height w
         if not -1e-3 <= low <= high <= 1 + 1e-3:
             raise InputError(f"{name} runs from {low:g} to {high:g}; floats must be in [0, 1]")
     return images
+
+
+def binarised(images: Images, keys: Key[jax.Array, " batch"]) -> UnitImages:
+    """Each pixel becomes 1 with its own value as the chance, and else 0."""
+    return jax.vmap(jax.random.bernoulli)(keys, to_unit(images)).astype(np.float32)
+
+
+def clipped_error(
+    pixels: Float[jax.Array, "batch h w c"], truth: Images
+) -> Float[jax.Array, " batch"]:
+    """Each image's squared error in [-1, 1], for pixels that will be clipped to that range.
+
+    Overshooting a black or white pixel costs nothing. Unlike a tanh, nothing saturates.
+    """
+    pixels, truth = (a.reshape(len(pixels), -1) for a in (pixels, 2 * to_unit(truth) - 1))
+    hidden = (abs(truth) > 0.99) & (pixels * truth > 1)
+    return jax.numpy.square(jax.numpy.where(hidden, 0, pixels - truth)).mean(1)

@@ -4,54 +4,30 @@ import math
 from collections.abc import Collection
 from typing import Any
 
-import flax.linen as nn
 import numpy as np
-import optax
 from ml_collections import ConfigDict
 
 from interp_jax import geometry
-from interp_jax.config import flatten
+from interp_jax.catalogue import MODELS, SUPERVISABLE, Entry
+from interp_jax.config import base, flatten
+from interp_jax.data.ordering import with_recovered_t
 from interp_jax.data.readers import READERS
 from interp_jax.data.sequences import Sequences
 from interp_jax.data.splits import SPLITS, SPLITTERS
-from interp_jax.data.triplets import labelled_triplets
 from interp_jax.errors import InputError
 from interp_jax.graphs import MAX_NODES
 from interp_jax.interpolate import INTERPOLATORS
-from interp_jax.models.cnn_vae import CnnVae
-from interp_jax.models.graph_vae import GraphVae
+from interp_jax.inversion import PRIOR_DRAWS
+from interp_jax.models import deep_families, networks
+from interp_jax.models.cnn_vae import LIKELIHOODS
 from interp_jax.models.layers import ACTIVATIONS
-from interp_jax.objectives import iat
-from interp_jax.objectives.elbo import elbo
+from interp_jax.models.model import Model
+from interp_jax.objectives import dip, iat
 from interp_jax.objectives.objective import Objective
-
-
-def _cnn_vae(settings: ConfigDict, summary: dict[str, Any]) -> nn.Module:
-    if "nodes" in summary:
-        raise InputError("this model takes images; for graphs set model.name=gvae")
-    height, width, channels = summary["shape"]
-    shape = (height, width, channels)
-    sizes = (settings.latent_dim, settings.rank, settings.widths)
-    return CnnVae(shape, *sizes, settings.dtype, settings.activation)
-
-
-def _graph_vae(settings: ConfigDict, summary: dict[str, Any]) -> nn.Module:
-    if "nodes" not in summary:
-        raise InputError("model.name=gvae takes graphs, but the data is images")
-    if settings.latent_dim % 2:
-        raise InputError("model.latent_dim must be even: the graph decoder splits it in halves")
-    sizes = (settings.latent_dim, settings.rank, settings.hidden_dim)
-    return GraphVae(summary["nodes"], *sizes, settings.dtype)
-
-
-# `model.name` -> a function of the `model` settings and the data's summary.
-MODELS = {"vae": _cnn_vae, "gvae": _graph_vae}
+from interp_jax.priors import for_prior
 
 # The names in `eval.paths`.
 PATHS = {"geodesic": geometry.geodesic, "realism": geometry.realism_path}
-
-# Training draws from all triplets of the labelled items, or from this many if there are more.
-_TRIPLET_POOL = 10**6
 
 _CHOICES: dict[str, Collection[str]] = {
     "data.kind": READERS,
@@ -60,7 +36,14 @@ _CHOICES: dict[str, Collection[str]] = {
     "data.span": ("graph", "file"),
     "data.split_by": ("auto", *SPLITTERS),
     "data.crop": ("centre", "mask"),
-    "model.name": MODELS,
+    "model.name": (*MODELS, "best"),
+    "model.network": networks.KINDS,
+    "model.likelihood": LIKELIHOODS,
+    "model.dip": dip.KINDS,
+    "model.prior": PRIOR_DRAWS,
+    "model.latents": deep_families.LATENTS,
+    "model.weights": deep_families.WEIGHTS,
+    "train.t": ("given", "recovered"),
     "model.activation": ACTIVATIONS,
     "model.dtype": ("float32", "bfloat16"),
     "train.split": ("train", "all"),
@@ -84,6 +67,18 @@ _RANGES = {
     "model.latent_dim": (1, 65_536),
     "model.rank": (0, 65_536),
     "model.widths": (1, 8192),
+    "model.layers": (1, 8),
+    "model.kappa": (0, 1e6),
+    "model.dip_weights": (0, math.inf),
+    "model.style_dim": (1, 65_536),
+    "model.group_size": (1, 65_536),
+    "model.labels": (0, 10**9),
+    "model.label_weight": (0, math.inf),
+    "model.critic_rate": (0, math.inf),
+    "train.kl_warmup": (0, 10**9),
+    "eval.item_count": (1, 10**6),
+    "eval.samples": (1, 10**5),
+    "eval.inference_steps": (1, 10**5),
     "train.steps": (1, 10**9),
     "train.batch_size": (2, 65_536),
     "train.learning_rate": (0, math.inf),
@@ -101,6 +96,23 @@ _RANGES = {
     "eval.path_segments": (2, 1024),
     "eval.path_iterations": (1, 10**5),
 }
+# The settings that only some models read. On any other, a changed value would do nothing.
+_USERS = {
+    "rank": ("vae", "gvae", "vmf", "hvae", "lvae", "dip", "mlvae"),
+    "layers": ("hvae", "lvae", "vlae", "def"),
+    "kappa": ("vmf",),
+    "dip": ("dip",),
+    "dip_weights": ("dip",),
+    "style_dim": ("mlvae",),
+    "group_size": ("mlvae",),
+    "label": ("semi", "mlvae"),
+    "labels": ("semi",),
+    "label_weight": ("semi",),
+    "prior": ("gan", "bigan"),
+    "critic_rate": ("gan", "bigan"),
+    "latents": ("def",),
+    "weights": ("def",),
+}
 
 
 def check(config: ConfigDict) -> None:
@@ -108,48 +120,118 @@ def check(config: ConfigDict) -> None:
         for value in setting if isinstance(setting, tuple) else (setting,):
             if key in _CHOICES and value not in _CHOICES[key]:
                 raise InputError(f"{key} cannot be {value!r}; use {', '.join(_CHOICES[key])}")
-            if key in _RANGES:
+            if key in _RANGES and value is not None:
                 low, high = _RANGES[key]
                 if not isinstance(value, type(low) | type(high)) or not low <= value <= high:
                     raise InputError(f"{key} must be from {low:,} to {high:,}, not {value!r}")
-    if config.eval.paths and config.model.name == "gvae":
+    for holds, message in _rules(config):
+        if not holds:
+            raise InputError(message)
+
+
+def _rules(config: ConfigDict) -> list[tuple[Any, str]]:
+    """What must hold between settings."""
+    own, name, defaults = config.model, config.model.name, base().model
+    size, supervised = own.latent_dim, config.iat.loss != "none"
+    uses_t = supervised or name in ("best", "pose", "warp", "timeline")
+    return [
+        (own.widths, "model.widths needs at least one layer"),
+        (
+            name != "gvae" or size % 2 == 0,
+            "model.latent_dim must be even: the graph decoder splits it in halves",
+        ),
+        (name != "vmf" or size >= 2, "a sphere needs a model.latent_dim of at least 2"),
+        (
+            name not in ("best", "pose") or size >= 3,
+            "content and pose need a model.latent_dim of at least 3",
+        ),
+        (name != "mlvae" or size > own.style_dim, "model.latent_dim must be above model.style_dim"),
+        (
+            name != "vlae" or own.layers <= min(size, len(own.widths)),
+            "model.layers is above model.latent_dim or the number of model.widths",
+        ),
+        (
+            len(own.latents) in (1, own.layers),
+            "model.latents needs one family, or one for each of model.layers",
+        ),
+        (
+            len(own.dip_weights) == 2,
+            "model.dip_weights needs two values: off the diagonal, and on it",
+        ),
+        (
+            not supervised or name in SUPERVISABLE,
+            f"iat.loss applies to {', '.join(SUPERVISABLE)}, not to {name}",
+        ),
+        (
+            name not in ("best", "pose", "warp", "gvae", "timeline")
+            or own.likelihood == "gaussian",
+            f"model.likelihood does not apply to {name}",
+        ),
+        (
+            not supervised or own.likelihood == "gaussian",
+            "iat.loss needs model.likelihood=gaussian",
+        ),
+        (
+            supervised or not (uses_t and config.iat.labels),
+            f"iat.labels does not apply to {name}; for no labels set train.t=recovered",
+        ),
+        (
+            uses_t or config.train.t == "given",
+            "train.t=recovered needs an iat.loss, or a model that trains on t",
+        ),
+        *(
+            (
+                name in users or own[key] == defaults[key],
+                f"model.{key} applies to {', '.join(users)}, not to {name}",
+            )
+            for key, users in _USERS.items()
+        ),
+    ]
+
+
+def entry(config: ConfigDict, summary: dict[str, Any]) -> Entry:
+    """ "best" is the model that won on such data, with such a split."""
+    kind = "graphs" if "nodes" in summary else "counts" if "tokens" in summary else "images"
+    name = config.model.name
+    if name == "best":
+        images = "warp" if summary["split_by"] == "object" else "pose"
+        name = {"graphs": "timeline", "counts": "def", "images": images}[kind]
+    if MODELS[name].takes != kind:
+        others = ", ".join(other for other, own in MODELS.items() if own.takes == kind)
+        raise InputError(
+            f"model.name={name} takes {MODELS[name].takes}, but the data is {kind}; use {others}"
+        )
+    return MODELS[name]
+
+
+def build_model(config: ConfigDict, summary: dict[str, Any]) -> Model:
+    model = entry(config, summary).build(config, summary)
+    suited, reasons = for_prior(model.prior)
+    if config.eval.interpolators and not set(config.eval.interpolators) & set(suited):
+        name = config.eval.interpolators[0]
+        raise InputError(f"eval.interpolators: {name} {reasons[name]}; use {', '.join(suited)}")
+    if config.eval.paths and entry(config, summary).takes != "images":
         raise InputError(
             "eval.paths needs an image model: a graph's decoded matrix is never formed"
         )
-    if not config.model.widths:
-        raise InputError("model.widths needs at least one layer")
+    if config.eval.paths and (len(model.latent_shape) > 1 or not summary["t_range"]):
+        raise InputError("eval.paths needs data with a t, and a model whose code is one vector")
+    if "realism" in config.eval.paths and model.prior != "gaussian":
+        raise InputError(
+            "the realism path assumes a standard Gaussian prior, which this model lacks"
+        )
+    return model
 
 
-def build_model(config: ConfigDict, summary: dict[str, Any]) -> nn.Module:
-    return MODELS[config.model.name](config.model, summary)
-
-
-def build_objective(config: ConfigDict, model: nn.Module) -> Objective:
-    train = config.train
-    optimiser = optax.adam(train.learning_rate, b2=train.adam_b2)
-    if train.max_gradient_norm:
-        optimiser = optax.chain(optax.clip_by_global_norm(train.max_gradient_norm), optimiser)
-    # A graph's error is a mean over N^2 pairs, so a weight of 1 gives its (class-weighted) ELBO.
-    kl_weight = train.kl_weight / (model.nodes**2 if isinstance(model, GraphVae) else 1)
-    settings = (model, train.batch_size, kl_weight, optimiser)
-    if config.iat.loss == "none":
-        return elbo(*settings)
-    return iat.interpolation_aware(*settings, supervision(config))
-
-
-def supervision(config: ConfigDict) -> iat.Supervision:
-    settings = config.iat
-    interpolator = INTERPOLATORS[settings.interpolator]
-    return iat.Supervision(settings.loss, interpolator, settings.weight, settings.batch_size)
+def build_objective(config: ConfigDict, summary: dict[str, Any]) -> Objective:
+    return entry(config, summary).objective(config, build_model(config, summary))
 
 
 def training_data(config: ConfigDict, data: Sequences) -> dict[str, Any]:
     """All that training can see."""
-    items = data.indices(config.train.split)
+    items, extras = data.indices(config.train.split), entry(config, data.summary()).extras
     if not len(items):
         raise InputError("the train split is empty")
-    if config.iat.loss == "none":
-        return {"items": data.x[items]}
-    pool = labelled_triplets(data, items, config.iat.labels, _TRIPLET_POOL, config.seed)
-    triplets = np.searchsorted(items, pool.items).astype(np.int32)
-    return {"items": data.x[items], "triplets": triplets, "lam": pool.lam}
+    if config.train.t == "recovered":
+        data, items = with_recovered_t(data, items), np.arange(len(items))
+    return {"items": data.x[items], **extras(config, data, items)}

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray, Shaped
+from jaxtyping import Array, Bool, Float, Int, Key, PRNGKeyArray, Shaped
 
 DEVICE_AXIS = "devices"
 
@@ -30,21 +30,37 @@ class Shard(NamedTuple):
         """This device's rows of the whole batch. Padding repeats the last example."""
         return batch[self.positions]
 
-    def normal(self, key: PRNGKeyArray, shape: tuple[int, ...]) -> Float[Array, "rows ..."]:
-        """Standard normal noise that depends on an example's place in the whole batch alone."""
+    def keys(self, key: PRNGKeyArray) -> Key[Array, " rows"]:
+        """A key for each row, which depends on the example's place in the whole batch alone."""
         # This generator gives four words a round, and is three times as fast as the default.
         wide = jax.random.wrap_key_data(jax.random.bits(key, (4,), "uint32"), impl="threefry4x32")
-        keys = jax.vmap(lambda position: jax.random.fold_in(wide, position))(self.positions)
-        return jax.vmap(lambda own: jax.random.normal(own, shape))(keys)
+        return jax.vmap(lambda position: jax.random.fold_in(wide, position))(self.positions)
+
+    def choose(self, key: PRNGKeyArray, count: int) -> Int[Array, " rows"]:
+        """This device's rows of a batch drawn from range(count), with replacement."""
+        return self.take(jax.random.randint(key, (self.size,), 0, count))
 
     def total(self, local: Float[Array, "*shape"]) -> Float[Array, "*shape"]:
         """The sum of a value over all devices."""
         return local if self.devices == 1 else jax.lax.psum(local, DEVICE_AXIS)
 
+    def masked(self, values: Float[Array, "rows *item"]) -> Float[Array, "rows *item"]:
+        """Zero in the rows that are padding."""
+        return jnp.where(jnp.expand_dims(self.real, range(1, values.ndim)), values, 0)
+
     def mean(self, values: Float[Array, "rows *item"]) -> Float[Array, "*item"]:
         """The mean over the whole batch, the same on every device."""
-        real = jnp.expand_dims(self.real, range(1, values.ndim))
-        return self.total(jnp.where(real, values, 0).sum(0)) / self.size
+        return self.total(self.masked(values).sum(0)) / self.size
+
+
+def split_rows(keys: Key[Array, " rows"], count: int) -> Key[Array, "count rows"]:
+    """Several ordinary keys from each row's one.
+
+    Never split those of `Shard.keys` directly: XLA's CPU backend inlines chains of their generator,
+    and compilation then runs out of memory.
+    """
+    ordinary = jax.random.wrap_key_data(jax.random.key_data(keys)[:, :2], impl="threefry2x32")
+    return jax.vmap(lambda key: jax.random.split(key, count), out_axes=1)(ordinary)
 
 
 def whole_batch(size: int) -> Shard:

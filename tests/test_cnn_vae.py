@@ -14,6 +14,7 @@ from interp_jax.distributions.gaussian import Gaussian
 from interp_jax.models import convolution
 from interp_jax.models.cnn_vae import CnnVae
 from interp_jax.models.layers import NormActivation
+from interp_jax.models.networks import Network
 from interp_jax.objectives.elbo import batch_elbo
 from interp_jax.shard import whole_batch
 
@@ -76,11 +77,11 @@ def test_batch_norm_equals_flax():
 
 
 def test_the_accelerator_path_gives_the_same_loss_gradients_and_statistics(monkeypatch):
-    model, x = CnnVae((9, 14, 3), 4, widths=(4, 6, 8)), jax.nn.sigmoid(normal(5, 9, 14, 3))
+    model, x = CnnVae(Network((9, 14, 3), (4, 6, 8)), 4), jax.nn.sigmoid(normal(5, 9, 14, 3))
     variables = initialised(model, x)[1]
 
     def loss(params):
-        arguments = (x, normal(5, 4), whole_batch(5), 0.01)
+        arguments = (x, jax.random.split(jax.random.key(0), 5), whole_batch(5), 0.01)
         parts, statistics = model.apply(
             {**variables, "params": params}, *arguments, method=batch_elbo, mutable="batch_stats"
         )
@@ -97,11 +98,11 @@ def test_the_accelerator_path_gives_the_same_loss_gradients_and_statistics(monke
 @pytest.mark.parametrize("shape", [(28, 28, 1), (48, 80, 3), (1, 5, 3)])
 def test_any_image_size_comes_back_the_same_size(shape):
     x = np.zeros((2, *shape), np.uint8)
-    assert jax.eval_shape(lambda: initialised(CnnVae(shape), x)[0]).shape == x.shape
+    assert jax.eval_shape(lambda: initialised(CnnVae(Network(shape)), x)[0]).shape == x.shape
 
 
 def test_the_rank_limits_the_space_of_means():
-    model, x = CnnVae((8, 8, 1), 10, rank=3, widths=(4, 8)), jax.nn.sigmoid(normal(20, 8, 8, 1))
+    model, x = CnnVae(Network((8, 8, 1), (4, 8)), 10, rank=3), jax.nn.sigmoid(normal(20, 8, 8, 1))
     means = model.apply(initialised(model, x)[1], x, method="posterior").mean
     singular = np.linalg.svd(means, compute_uv=False)
     assert (singular > 1e-5 * singular[0]).sum() == 3
@@ -109,7 +110,7 @@ def test_the_rank_limits_the_space_of_means():
 
 @pytest.mark.parametrize(("activation", "bends"), [("leaky_relu", False), ("silu", True)])
 def test_only_the_smooth_activation_has_a_second_derivative(activation, bends):
-    model = CnnVae((4, 4, 1), 2, widths=(4, 4), activation=activation)
+    model = CnnVae(Network((4, 4, 1), (4, 4), activation), 2)
     variables = initialised(model, np.zeros((1, 4, 4, 1), np.uint8))[1]
 
     def before_tanh(z):

@@ -18,7 +18,7 @@ from interp_jax.evaluation import graph_metrics
 from interp_jax.evaluation.graph_metrics import BINS, EdgeChances
 from interp_jax.graphs import Factors, Snapshots
 from interp_jax.interpolate import linear
-from interp_jax.models import graph_vae
+from interp_jax.models import graph_loss
 from interp_jax.models.graph_layers import propagate
 from interp_jax.models.graph_vae import GraphVae
 
@@ -51,7 +51,7 @@ def random_factors(batch=4):
 def blocks(request, monkeypatch):
     if request.param == "several blocks":
         small = functools.partial(graphs.sum_over_blocks, most_pairs=120)
-        for module in (graph_vae, graph_metrics):
+        for module in (graph_loss, graph_metrics):
             monkeypatch.setattr(module, "sum_over_blocks", small)
     jax.clear_caches()
 

@@ -12,6 +12,7 @@ from interp_jax.data.triplets import labelled_triplets
 from interp_jax.graphs import Snapshots
 from interp_jax.interpolate import normalised
 from interp_jax.models.graph_vae import GraphVae
+from interp_jax.objectives.elbo import Elbo
 from interp_jax.objectives.iat import LOSSES, Supervision, interpolation_aware
 from interp_jax.shard import DEVICE_AXIS
 
@@ -23,13 +24,13 @@ def test_each_loss_is_its_equation_and_reaches_the_encoder(loss):
     data = jax.device_put({"items": x, "triplets": np.array([[0, 1, 2]]), "lam": np.array([0.25])})
     model, key = GraphVae(4, 4, hidden_dim=3), jax.random.key(0)
     objective = interpolation_aware(
-        model, 2, 0.1, optax.sgd(1), Supervision(loss, normalised, 5, 3)
+        model, Elbo(2, 0.1), optax.sgd(1), Supervision(loss, normalised, 5, 3)
     )
     rng, shapes = np.random.default_rng(0), jax.eval_shape(objective.init, data, key)["params"]
     params = jax.tree.map(lambda s: rng.normal(0.2, 0.5, s.shape).astype(np.float32), shapes)
 
     def term(params):
-        parts, _ = objective.loss({"params": params}, data, key)
+        parts, _ = objective.loss({"params": params}, data, key, jax.numpy.array(0))
         return parts["interpolation"], parts
 
     measure = jax.vmap(lambda _: jax.grad(term, has_aux=True)(params), axis_name=DEVICE_AXIS)

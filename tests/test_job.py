@@ -8,11 +8,12 @@ import time
 
 import jax
 import numpy as np
+import optax
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import interp_jax
-from interp_jax import InputError, recipe, train_and_evaluate
+from interp_jax import InputError, train_and_evaluate
 from interp_jax.errors import Diverged
 from interp_jax.main import main
 from interp_jax.training import checkpoints
@@ -124,8 +125,8 @@ def test_a_work_directory_in_use_is_refused(tiny_config, tmp_path):
 
 @pytest.mark.parametrize(("steps", "what"), [(20, "the loss"), (11, "a weight")])
 def test_divergence_keeps_the_last_good_checkpoint(steps, what, copy, tiny_config, monkeypatch):
-    before, adam = contents(copy / "checkpoints"), recipe.optax.adam
-    monkeypatch.setattr(recipe.optax, "adam", lambda *_, **__: adam(np.nan))
+    before, adam = contents(copy / "checkpoints"), optax.adam
+    monkeypatch.setattr(optax, "adam", lambda *_, **__: adam(np.nan))
     with pytest.raises(Diverged, match=f"{what} was not finite .* step 10 is intact"):
         train_and_evaluate(tiny_config({"train.steps": steps}), copy)
     assert contents(copy / "checkpoints") == before

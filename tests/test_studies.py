@@ -43,19 +43,23 @@ def test_trials_that_would_share_a_work_directory_are_refused(tmp_path):
         plan(load_config("shapenet"), [str(tmp_path / "steps.py")], 1, "runs")
 
 
-def invent(root, seeds, name="shapenet"):
+def invent(root, seeds, name="shapenet", sweeps=PAPER):
     """Linear beats normalised; rank beats size; decode and latent tie; the MLP helps."""
     rng = np.random.default_rng(0)
     data = Sequences(np.zeros((1, 1, 1)), [0], source="a_b & <i>").summary()
     units = Units(np.arange(40) % 8, np.zeros((40, 3), int))
-    for trial in plan(override(load_config("shapenet"), {"name": name}), PAPER, seeds, str(root)):
+    for trial in plan(override(load_config("shapenet"), {"name": name}), sweeps, seeds, str(root)):
         config = trial.config
         level = 0.5 + 0.1 * config.seed + 0.05 * (config.model.latent_dim < 512)
         level -= 0.1 * (config.iat.loss != "none")
         offsets = {"linear": -0.02, "slerp": 0, "normalised": 0, "nearest": 0.2, "crossfade": 0.1}
         offsets |= {"reconstruction": -0.3} | ({"mlp": -0.1} if "mlp" in config.iat.loss else {})
+        if config.model.name == "vmf":
+            level, offsets = level - 0.2, {k: v for k, v in offsets.items() if k != "linear"}
         scores = {k: {"mse": level + v + rng.normal(0, 1e-3, 40)} for k, v in offsets.items()}
-        board = Scoreboard(data, {"primary_metric": "mse", "split": "test"}, units, scores)
+        board = Scoreboard(
+            data, {"primary_metric": "mse", "split": "test", "cases": "triplets"}, units, scores
+        )
         run = {"step": config.train.steps, "settings": stored_settings(config)}
         workdir = root / trial.workdir
         workdir.mkdir()
@@ -117,3 +121,20 @@ def test_a_failed_trial_stops_no_other_and_a_second_run_repeats_none(tiny_settin
     assert list(study.rows("", "linear")[0].runs) in ([0, 1], [1, 0])
     again = subprocess.run([*command, "--trial=3"], capture_output=True, text=True, check=True)
     assert again.stdout.startswith("already finished")
+
+
+def test_different_models_make_a_leaderboard(tmp_path, capsys):
+    invent(tmp_path, 2, sweeps=["models"])
+    gather.main([str(tmp_path)])
+    lines = capsys.readouterr().out.split("Leaderboard\n")[1].split("\n\n")[0].splitlines()
+    assert len(lines) == 2 + 11
+    assert lines[2].startswith("vmf")
+    assert lines[2][lines[0].index("linear") :].startswith("   ")
+    with (tmp_path / "studies.csv").open() as file:
+        means = {
+            (r["row"], r["method"]): r["mean"]
+            for r in csv.DictReader(file)
+            if r["table"] == "Leaderboard"
+        }
+    assert float(means["gan", "linear"]) == pytest.approx(0.58, abs=1e-3)
+    assert sum(row.startswith("dip (model.dip=") for row, method in means if method == "slerp") == 2

@@ -5,5 +5,13 @@ from ml_collections import ConfigDict
 
 def get_sweep(config: ConfigDict) -> list[dict]:
     steps = round(config.train.steps * config.sweep.iat_step_ratio)
-    losses = ("mlp_decode", "decode", "latent", "mlp_latent")
-    return [{}, *({"iat.loss": loss, "train.steps": steps} for loss in losses)]
+    weights = dict.fromkeys(("mlp_decode", "decode"), config.iat.weight)
+    weights |= zip(
+        ("latent", "mlp_latent"),
+        config.sweep.latent_weights or [config.iat.weight] * 2,
+        strict=True,
+    )
+    return [
+        {},
+        *({"iat.loss": loss, "iat.weight": w, "train.steps": steps} for loss, w in weights.items()),
+    ]

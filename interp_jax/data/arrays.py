@@ -25,13 +25,14 @@ _UNREADABLE = (OSError, ValueError, EOFError, zipfile.BadZipFile, zlib.error, st
 
 
 def read_npz(path: Path, options: ReadOptions) -> Fields:
-    """`x`, `t` and optionally `group` and `split`, as users save them or the renderer does."""
+    """`x` and optionally `group`, `split`, and `t` or else `label`."""
     try:
         with path.open("rb") as stream, np.lib.npyio.NpzFile(stream, allow_pickle=False) as file:
             names = list(file)
             unpacked = sum(member.file_size for member in zipfile.ZipFile(stream).infolist())
             limits.check_bytes(unpacked, "unpacked, it", "save smaller images, or use a .npy file")
-            fields: Fields = {name: file[name] for name in _COLUMNS if name in names}
+            wanted = (*_COLUMNS, *([] if "t" in names else ["label"]))
+            fields: Fields = {name: file[name] for name in wanted if name in names}
             fields |= {
                 name: as_(file[name].item()) for name, as_ in _SCALARS.items() if name in names
             }
@@ -39,7 +40,8 @@ def read_npz(path: Path, options: ReadOptions) -> Fields:
         raise InputError(f"cannot read {path} as an .npz file: {error}") from error
     if fields.pop("format_version", FORMAT_VERSION) > FORMAT_VERSION:
         raise InputError(f"{path} was written by a newer interp_jax; upgrade to read it")
-    if not {"x", "t"} <= set(names):
+    # An array of another name might be the t, which must not be dropped in silence.
+    if "x" not in names or not ("t" in names or set(names) <= {*wanted, *_SCALARS}):
         raise InputError(f"{path} needs arrays named x and t, but holds {', '.join(names)}")
     return _fitted({"source": path.name, **fields}, path, options)
 
@@ -54,21 +56,26 @@ def read_npy(path: Path, options: ReadOptions) -> Fields:
 
 
 def read_idx(path: Path, options: ReadOptions) -> Fields:
-    """MNIST's format, gzipped or not, in the shapes that `read_npy` takes."""
+    """MNIST's format, in the shapes that `read_npy` takes."""
+    return _numbered(idx_array(path, "images"), path, options)
+
+
+def idx_array(path: Path, what: str) -> np.ndarray:
+    """`what` is "images" or "labels". The file may be gzipped."""
     try:
         with (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rb") as file:
             kind, axes = struct.unpack(">3sB", file.read(4))
-            if kind != b"\0\0\x08" or axes < 3:
-                raise InputError("it does not hold images of unsigned bytes")
+            if kind != b"\0\0\x08" or axes < (3 if what == "images" else 1):
+                raise InputError(f"it does not hold {what} of unsigned bytes")
             shape = struct.unpack(f">{axes}I", file.read(4 * axes))
             limits.check_items(shape[0], "it")
             limits.check_bytes(math.prod(shape), "unpacked, it", "save fewer or smaller images")
             content = file.read(math.prod(shape))
             if len(content) < math.prod(shape):
-                raise InputError(f"it ends before the {shape[0]:,} images that its header lists")
+                raise InputError(f"it ends before the {shape[0]:,} {what} that its header lists")
     except _UNREADABLE as error:
         raise InputError(f"cannot read {path} as an IDX file: {error}") from error
-    return _numbered(np.frombuffer(content, np.uint8).reshape(shape), path, options)
+    return np.frombuffer(content, np.uint8).reshape(shape)
 
 
 def _numbered(array: np.ndarray, path: Path, options: ReadOptions) -> Fields:
@@ -94,11 +101,13 @@ def _fitted(fields: Fields, path: Path, options: ReadOptions) -> Fields:
     x = checked_images(fields["x"], f"x in {path}")
     limits.check_items(len(x), path)
     # The columns are checked, and made numbers and text, as any user's arrays are.
-    checked = Sequences(x, fields["t"], fields.get("group"), fields.get("split"))
-    kept = options.kept(checked.t, checked.group)
-    columns = {"t", "group"} | ({"split"} & set(fields))
+    labels = {"label": fields["label"]} if "label" in fields else {}
+    checked = Sequences(x, *map(fields.get, ("t", "group", "split")), labels=labels)
+    kept = options.kept(checked.t if "t" in fields else np.arange(len(x)), checked.group)
+    columns = {"group"} | ({"t", "split"} & set(fields))
     return {
         **fields,
         **{name: getattr(checked, name)[kept] for name in columns},
+        **{name: values[kept] for name, values in checked.labels.items()},
         "x": resize(x, kept, options.image_size),
     }

@@ -7,7 +7,9 @@ from ml_collections import ConfigDict
 from interp_jax.data.arrays import BUNDLED_CHAIRS
 from interp_jax.data.citation import download, read_citation
 from interp_jax.data.co3d import read_co3d
+from interp_jax.data.count_files import read_counts
 from interp_jax.data.edge_list import read_edge_list
+from interp_jax.data.labelled import read_labelled
 from interp_jax.data.options import Fields, ReadOptions
 from interp_jax.data.sequences import Sequences
 from interp_jax.data.sources import read_source
@@ -47,6 +49,14 @@ def _citation(settings: ConfigDict) -> Fields:
     return read_citation(existing(settings.path) if settings.path else download(), settings)
 
 
+def _mnist(settings: ConfigDict) -> Fields:
+    return read_labelled(existing(settings.path), settings.image_size)
+
+
+def _counts(settings: ConfigDict) -> Fields:
+    return read_counts(existing(settings.path), settings.columns)
+
+
 # `data.kind` -> a function from the settings to the arguments of `Sequences`.
 READERS = {
     "images": _images,
@@ -54,11 +64,15 @@ READERS = {
     "co3d": _co3d,
     "edges": _edge_list,
     "citation": _citation,
+    "mnist": _mnist,
+    "counts": _counts,
 }
 
 
 def read_data(settings: ConfigDict, seed: int) -> Sequences:
     fields = READERS[settings.kind](settings)
+    if "label" in fields:
+        fields["labels"] = {"label": fields.pop("label")}
     if settings.period is not None:
         fields["period"] = settings.period or None
     if settings.split_by != "auto":

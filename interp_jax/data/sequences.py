@@ -3,11 +3,13 @@
 import dataclasses
 import functools
 import hashlib
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 from jaxtyping import Float, Int, Shaped
 
+from interp_jax.counts import Counts
 from interp_jax.data.splits import SPLITS, draw_split, split_unit
 from interp_jax.errors import InputError
 from interp_jax.graphs import Snapshots
@@ -20,22 +22,24 @@ class Sequences:
 
     Args:
         x: images, (items, height, width, channels) or (items, height, width), as uint8 or as floats
-            in [0, 1]; or `graphs.Snapshots`.
-        t: each item's attribute, such as an angle or a time.
+            in [0, 1]; or `graphs.Snapshots`; or `counts.Counts`.
+        t: each item's attribute, such as an angle or a time. Without it there are no triplets.
         group: each item's object, as a name or a number. Without it there is one object.
         split: each item's split, "train", "validation" or "test". Without it, one is drawn at
             random, by `fractions` and `seed`.
         split_by: what is drawn: each object's views ("view", as in the paper), or whole objects
             ("object").
+        labels: name -> a value for each item. Floats are continuous, and all else is discrete.
         period: if `t` is circular, the length of one turn.
         source: one line on where the data came from. Every output repeats it.
         stand_in: whether the data stands in for some other data. Every output says so.
     """
 
     x: Any
-    t: Float[np.ndarray, " items"]
+    known_t: Float[np.ndarray, " items"] | None
     group: Shaped[np.ndarray, " items"]
     split: Shaped[np.ndarray, " items"]
+    labels: dict[str, Shaped[np.ndarray, " items"]]
     period: float | None
     source: str
     stand_in: bool
@@ -43,10 +47,11 @@ class Sequences:
     def __init__(
         self,
         x: Any,
-        t: Any,
+        t: Any = None,
         group: Any = None,
         split: Any = None,
         *,
+        labels: Mapping[str, Any] | None = None,
         period: float | None = None,
         source: str = "arrays",
         stand_in: bool = False,
@@ -54,20 +59,34 @@ class Sequences:
         split_by: str = "view",
         seed: int = 0,
     ) -> None:
-        x = x if isinstance(x, Snapshots) else checked_images(x, "x")
-        t = _checked_t(_column(t, "t", len(x)), period)
+        if t is not None and isinstance(x, Counts):
+            raise InputError("counts take no t: there is no score for interpolating them")
+        x = x if isinstance(x, Snapshots | Counts) else checked_images(x, "x")
+        t = None if t is None else _checked_t(_column(t, "t", len(x)), period)
+        labels = {
+            name: _checked_label(_column(values, name, len(x)), name)
+            for name, values in (labels or {}).items()
+        }
         group = _column(["all"] * len(x) if group is None else group, "group", len(x)).astype(str)
         if split is None:
-            split = draw_split(t, group, fractions, seed, split_by)
+            split = draw_split(
+                np.arange(len(x)) if t is None else t, group, fractions, seed, split_by
+            )
         split = _column(split, "split", len(x)).astype(str)
         if unknown := sorted(set(split.tolist()) - set(SPLITS)):
             raise InputError(f"split holds {unknown[0]!r}; use {', '.join(SPLITS)}")
-        vars(self).update(
-            x=x, t=t, group=group, split=split, period=period, source=source, stand_in=stand_in
-        )
+        vars(self).update(x=x, known_t=t, group=group, split=split, labels=labels)
+        vars(self).update(period=period, source=source, stand_in=stand_in)
+
+    @property
+    def t(self) -> Float[np.ndarray, " items"]:
+        """For work that needs a t. `known_t` is None if there is none."""
+        if self.known_t is None:
+            raise InputError(f"this needs each item's t, and {self.source} has none")
+        return self.known_t
 
     def __len__(self) -> int:
-        return len(self.t)
+        return len(self.x)
 
     def __repr__(self) -> str:
         return f"Sequences({describe(self.summary())})"
@@ -81,6 +100,10 @@ class Sequences:
     def summary(self) -> dict[str, Any]:
         """The `data` entry of results.json."""
         graph = isinstance(self.x, Snapshots)
+        classes = {
+            name: 0 if values.dtype.kind == "f" else len(np.unique(values))
+            for name, values in self.labels.items()
+        }
         return {
             "source": self.source,
             "stand_in": self.stand_in,
@@ -88,7 +111,13 @@ class Sequences:
             "groups": len(np.unique(self.group)),
             "shape": list(self.x.shape[1:]),
             **({"nodes": self.x.nodes, "edges": len(self.x.senders)} if graph else {}),
-            "t_range": [float(self.t.min()), float(self.t.max())],
+            **(
+                {"tokens": int(self.x.values.sum(dtype=float))}
+                if isinstance(self.x, Counts)
+                else {}
+            ),
+            **({"labels": classes} if classes else {}),
+            "t_range": None if self.known_t is None else [float(self.t.min()), float(self.t.max())],
             "period": self.period,
             "splits": {name: len(self.indices(name)) for name in SPLITS},
             "split_by": split_unit(self.group, self.split),
@@ -100,26 +129,32 @@ class Sequences:
         digest = hashlib.sha256(repr((self.x.shape, float(self.period or 0))).encode())
         x = self.x
         arrays = (x.senders, x.receivers, x.present) if isinstance(x, Snapshots) else (x,)
-        for array in (*arrays, self.t, self.group, self.split):
+        arrays = (x.columns, x.values, x.owners) if isinstance(x, Counts) else arrays
+        t = () if self.known_t is None else (self.t,)
+        for array in (*arrays, *t, self.group, self.split, *self.labels.values()):
             digest.update(np.ascontiguousarray(array).data)
         return digest.hexdigest()
 
 
 def describe(summary: dict[str, Any]) -> str:
     """A `Sequences.summary` in one line."""
-    low, high = summary["t_range"]
     groups, period = summary["groups"], summary["period"]
     if "nodes" in summary:
         items = f"snapshots of {summary['nodes']:,} nodes and {summary['edges']:,} edges"
+    elif "tokens" in summary:
+        items = f"rows of {summary['shape'][0]:,} counts, which sum to {summary['tokens']:,}"
     else:
         shape = " x ".join(map(str, summary["shape"]))
         items = f"images of {shape}, {groups:,} object{'s' * (groups != 1)}"
+    t, whole = "no t", "split by item"
+    if summary["t_range"]:
+        t, whole = "t from {} to {}, ".format(*map(short, summary["t_range"])), "split by view"
+        t += f"circular with period {period:g}" if period else "not circular"
     return (
         f"{'STAND-IN DATA: ' if summary['stand_in'] else ''}{summary['source']}; "
-        f"{summary['items']:,} {items}; t from {short(low)} to {short(high)}, "
-        f"{f'circular with period {period:g}' if period else 'not circular'}; "
+        f"{summary['items']:,} {items}; {t}; "
         f"train/validation/test {'/'.join(map(str, summary['splits'].values()))}, "
-        + ("whole objects held out" if summary.get("split_by") == "object" else "split by view")
+        + ("whole objects held out" if summary.get("split_by") == "object" else whole)
     )
 
 
@@ -133,6 +168,12 @@ def _column(values: Any, name: str, items: int) -> np.ndarray:
     if column.shape != (items,):
         raise InputError(f"{name} has shape {column.shape}, but x holds {items} items")
     return column
+
+
+def _checked_label(values: np.ndarray, name: str) -> np.ndarray:
+    if values.dtype.kind == "f" and not np.isfinite(values).all():
+        raise InputError(f"{name} is missing or infinite for item {np.argmin(np.isfinite(values))}")
+    return values if values.dtype.kind in "biuf" else values.astype(str)
 
 
 def _checked_t(t: np.ndarray, period: float | None) -> Float[np.ndarray, " items"]:

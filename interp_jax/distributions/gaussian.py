@@ -2,19 +2,57 @@
 
 from typing import NamedTuple
 
+import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Float
+from jaxtyping import Array, Float, Key
+
+Values = Float[Array, "batch *latent"]
+Nats = Float[Array, " batch"]
+
+
+def standard_normal(
+    keys: Key[Array, " batch"], shape: tuple[int, ...]
+) -> Float[Array, "batch ..."]:
+    return jax.vmap(lambda key: jax.random.normal(key, shape))(keys)
+
+
+def _summed(terms: Values) -> Nats:
+    return terms.reshape(len(terms), -1).sum(1)
 
 
 class Gaussian(NamedTuple):
-    mean: Float[Array, "batch *latent"]
-    log_variance: Float[Array, "batch *latent"]
+    """ "The prior" is the standard normal."""
 
-    def sample(self, noise: Float[Array, "batch *latent"]) -> Float[Array, "batch *latent"]:
-        """The reparameterised draw for standard normal `noise`."""
+    mean: Values
+    log_variance: Values
+
+    def at(self, noise: Values) -> Values:
+        """The value that lies `noise` standard deviations from the mean."""
         return self.mean + noise * jnp.exp(self.log_variance / 2)
 
-    def kl_to_prior(self) -> Float[Array, " batch"]:
-        """KL divergence from the standard normal, in nats, summed over the latent."""
-        terms = jnp.square(self.mean) + jnp.expm1(self.log_variance) - self.log_variance
-        return terms.reshape(len(terms), -1).sum(1) / 2
+    def standardised(self, z: Values) -> Values:
+        """The inverse of `at`."""
+        return (z - self.mean) * jnp.exp(-self.log_variance / 2)
+
+    def sample(self, keys: Key[Array, " batch"]) -> Values:
+        return self.at(standard_normal(keys, self.mean.shape[1:]))
+
+    def log_density(self, z: Values) -> Nats:
+        return -_summed(self.standardised(z) ** 2 + self.log_variance + jnp.log(2 * jnp.pi)) / 2
+
+    def log_ratio(self, z: Values) -> Nats:
+        """The log of the density over the prior's."""
+        return _summed(z**2 - self.standardised(z) ** 2 - self.log_variance) / 2
+
+    def kl_to_prior(self) -> Nats:
+        return _summed(jnp.square(self.mean) + jnp.expm1(self.log_variance) - self.log_variance) / 2
+
+    def relative_to(self, other: "Gaussian") -> "Gaussian":
+        """This distribution in the coordinates in which `other` is the standard normal."""
+        return Gaussian(other.standardised(self.mean), self.log_variance - other.log_variance)
+
+    def times(self, other: "Gaussian") -> "Gaussian":
+        """The normalised product: precisions add, and weigh the means."""
+        share = jax.nn.sigmoid(other.log_variance - self.log_variance)
+        log_variance = -jnp.logaddexp(-self.log_variance, -other.log_variance)
+        return Gaussian(share * self.mean + (1 - share) * other.mean, log_variance)

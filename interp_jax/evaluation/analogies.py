@@ -52,14 +52,21 @@ def evaluate_analogies(
     count: int = 500,
     split: str = "test",
     seed: int = 0,
+    steer: Callable[[Any, np.ndarray], Any] | None = None,
 ) -> Scoreboard:
-    """Scores (A at t1) : (A at t2) :: (B at t1) : ?, for each `f(a, b, c)` in `methods`."""
+    """Scores (A at t1) : (A at t2) :: (B at t1) : ?, for each `f(a, b, c)` in `methods`.
+
+    `steer(c, items)`, if given, is one more row: B's code, moved to the t of those items.
+    """
     cases = sample_analogies(data, split, count, seed)
     judge, codes = _prepare(encode, decode, data, cases, cases, split)
-    rows = {
-        name: lambda batch, f=f: f(*(codes.of(items) for items in batch.T[:3]))
-        for name, f in methods.items()
-    }
+
+    def of_cases(analogy: Analogy) -> Function:
+        return lambda batch: analogy(*(codes.of(items) for items in batch.T[:3]))
+
+    rows = {name: of_cases(analogy) for name, analogy in methods.items()}
+    if steer:
+        rows["steered"] = lambda batch: steer(codes.of(batch[:, 2]), batch[:, 1])
     return _score(data, judge, codes, rows, cases, {"cases": "analogies", "split": split})
 
 

@@ -14,8 +14,10 @@ A judge gives the protocol:
 import jax
 import numpy as np
 
+from interp_jax.counts import Counts
 from interp_jax.data.sequences import Sequences
 from interp_jax.data.triplets import sample_triplets
+from interp_jax.errors import InputError
 from interp_jax.evaluation.codes import Batches, Codes
 from interp_jax.evaluation.graphs import GraphJudge
 from interp_jax.evaluation.images import ImageJudge
@@ -33,6 +35,8 @@ def judge_for(
     distributed: bool = False,
 ) -> Judge:
     """By default a batch stays in a CPU's cache, and is 25 times as large on an accelerator."""
+    if isinstance(data.x, Counts):
+        raise InputError("this needs images or graphs, and the data is counts")
     room = 1 if jax.default_backend() == "cpu" else 25
     if isinstance(data.x, Snapshots):
         validation = sample_triplets(data, "validation", min(triplets, _THRESHOLD_TRIPLETS), seed)

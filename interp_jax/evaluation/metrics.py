@@ -22,6 +22,7 @@ METRICS = {
     "average_precision": Metric("AP", True, 3),
     "bce": Metric("BCE", False, 4),
     "weighted_bce": Metric("weighted BCE", False, 3),
+    "word_loss": Metric("nats a token", False, 3),
     "latent_mse": Metric("latent MSE", False, 4),
     "latent_cosine_distance": Metric("latent 1-cos", False, 3),
 }

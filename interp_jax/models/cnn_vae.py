@@ -1,87 +1,75 @@
-"""The paper's convolutional VAE, for images of any size."""
-
-import math
+"""The paper's convolutional VAE, for images of any size. The other image VAEs build on it."""
 
 import flax.linen as nn
 import jax.numpy as jnp
+import optax
 from jaxtyping import Array, Float
 
 from interp_jax.distributions.gaussian import Gaussian
-from interp_jax.models.layers import Down, Up, UpToPixels, dense, mean_head
+from interp_jax.distributions.von_mises_fisher import VonMisesFisher
+from interp_jax.models.layers import dense, mean_head
+from interp_jax.models.model import FlatVae
+from interp_jax.models.networks import Decoder, Network, descend
 from interp_jax.pixels import Images, UnitImages, to_unit
 from interp_jax.shard import Shard
 
+LIKELIHOODS = ("gaussian", "bernoulli")
+Codes = Float[Array, "batch d"]
+
+
+def gaussian_head(features: Float[Array, "batch n"], size: int, rank: int = 0) -> Gaussian:
+    """Inside a compact method."""
+    return Gaussian(
+        mean_head(features, size, rank).astype(jnp.float32),
+        dense(features, size, "log_variance").astype(jnp.float32),
+    )
+
 
 class Encoder(nn.Module):
-    widths: tuple[int, ...]
-    activation: str
+    network: Network
     latent_dim: int
-    rank: int
+    rank: int = 0
 
     @nn.compact
-    def __call__(self, x: Float[Array, "batch h w c"], shard: Shard | None) -> Gaussian:
-        for level, width in enumerate(self.widths):
-            x = Down(width, self.activation, name=f"down{level}")(x, shard)
-        features = x.reshape(len(x), -1)
-        return Gaussian(
-            mean_head(features, self.latent_dim, self.rank).astype(jnp.float32),
-            dense(features, self.latent_dim, "log_variance").astype(jnp.float32),
-        )
+    def __call__(self, x: Images, shard: Shard | None) -> Gaussian:
+        return gaussian_head(descend(self.network, x, shard)[-1], self.latent_dim, self.rank)
 
 
-class Decoder(nn.Module):
-    widths: tuple[int, ...]
-    activation: str
-    image_shape: tuple[int, int, int]
-
-    @nn.compact
-    def __call__(self, z: Float[Array, "batch d"], shard: Shard | None) -> UnitImages:
-        height, width, channels = self.image_shape
-        depth = len(self.widths)
-        sizes = [(-(-height // 2**level), -(-width // 2**level)) for level in range(depth + 1)]
-        grid = (*sizes[depth], self.widths[-1])
-        x = dense(z, math.prod(grid), "project").reshape(-1, *grid)
-        for level in reversed(range(1, depth)):
-            x = Up(self.widths[level - 1], self.activation, sizes[level], name=f"up{level}")(
-                x, shard
-            )
-        pixels = UpToPixels(self.widths[0], self.activation, sizes[0], channels, name="up0")(
-            x, shard
-        )
-        return (jnp.tanh(pixels) + 1) / 2
-
-
-class CnnVae(nn.Module):
+class CnnVae(FlatVae):
     """Stride-2 convolutions down to a Gaussian posterior, and their mirror image back up."""
 
-    image_shape: tuple[int, int, int]
+    network: Network
     latent_dim: int = 512
     rank: int = 0
-    widths: tuple[int, ...] = (16, 32, 64, 128, 256, 512)
-    dtype: str = "float32"
-    activation: str = "leaky_relu"
+    likelihood: str = "gaussian"
 
     @property
     def latent_shape(self) -> tuple[int, ...]:
         return (self.latent_dim,)
 
     def setup(self) -> None:
-        self.encoder = Encoder(self.widths, self.activation, self.latent_dim, self.rank)
-        self.decoder = Decoder(self.widths, self.activation, self.image_shape)
+        self.encoder: nn.Module = Encoder(self.network, self.latent_dim, self.rank)
+        self.decoder = Decoder(self.network)
 
-    def posterior(self, x: Images, shard: Shard | None = None) -> Gaussian:
-        if x.shape[1:] != self.image_shape:
-            raise ValueError(f"expected a batch of {self.image_shape} images, got {x.shape}")
-        return self.encoder((2 * jnp.asarray(to_unit(x)) - 1).astype(self.dtype), shard)
+    def posterior(self, x: Images, shard: Shard | None = None) -> Gaussian | VonMisesFisher:
+        return self.encoder(x, shard)
 
-    def decode(self, z: Float[Array, "batch d"], shard: Shard | None = None) -> UnitImages:
+    def render(self, z: Codes, shard: Shard | None = None) -> Float[Array, "batch h w c"]:
+        """The pixels before their tanh."""
+        return self.decoder(z, shard)
+
+    def from_code(self, code: Codes) -> Float[Array, "batch _z"]:
+        """What `render` takes."""
+        return code
+
+    def decode(self, z: Codes, shard: Shard | None = None) -> UnitImages:
         if z.shape[1:] != self.latent_shape:
-            raise ValueError(f"expected codes of shape (batch, {self.latent_dim}), got {z.shape}")
-        return self.decoder(z.astype(self.dtype), shard)
+            raise ValueError(f"expected a batch of {self.latent_shape} codes, got {z.shape}")
+        return (jnp.tanh(self.render(self.from_code(z), shard)) + 1) / 2
 
-    def error(
-        self, z: Float[Array, "batch d"], x: Images, shard: Shard | None = None
-    ) -> Float[Array, " batch"]:
-        """Each image's mean squared error when decoded from `z`, with pixels in [-1, 1]."""
-        difference = (self.decode(z, shard) - to_unit(x)).reshape(len(z), -1)
-        return 4 * jnp.square(difference).mean(1)
+    def error(self, z: Codes, x: Images, shard: Shard | None = None) -> Float[Array, " batch"]:
+        """Each image's mean squared error in [-1, 1], or its mean cross-entropy."""
+        pixels, truth = (a.reshape(len(z), -1) for a in (self.render(z, shard), to_unit(x)))
+        if self.likelihood == "bernoulli":
+            return optax.sigmoid_binary_cross_entropy(2 * pixels, truth).mean(1)
+        return 4 * jnp.square((jnp.tanh(pixels) + 1) / 2 - truth).mean(1)

@@ -1,23 +1,15 @@
 """The paper's VAE for directed graphs (eq. 6 to 8). Every node has a latent of its own."""
 
-from typing import Any
-
 import flax.linen as nn
-import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Bool, Float
+from jaxtyping import Array, Float
 
 from interp_jax.distributions.gaussian import Gaussian
-from interp_jax.graphs import (
-    Block,
-    Factors,
-    Snapshots,
-    balancing_weights,
-    cross_entropies,
-    sum_over_blocks,
-)
+from interp_jax.graphs import Factors, Snapshots, balancing_weights
 from interp_jax.models.graph_layers import degrees, map_nodes, propagate
+from interp_jax.models.graph_loss import weighted_bce
 from interp_jax.models.layers import dense, kernel_init
+from interp_jax.models.model import FlatVae
 from interp_jax.shard import Shard
 
 Codes = Float[Array, "batch nodes d"]
@@ -85,7 +77,7 @@ class Decoder(nn.Module):
         )
 
 
-class GraphVae(nn.Module):
+class GraphVae(FlatVae):
     nodes: int
     latent_dim: int = 512
     rank: int = 0
@@ -110,33 +102,4 @@ class GraphVae(nn.Module):
 
     def error(self, z: Codes, x: Snapshots, shard: Shard | None = None) -> Float[Array, " batch"]:
         """Each snapshot's class-weighted cross-entropy when decoded from `z`."""
-        return _weighted_bce(self.decode(z), x)
-
-
-def _per_snapshot(factors: Factors, graphs: Snapshots, with_gradient: bool) -> Any:
-    def snapshot(inputs: tuple[Factors, Bool[Array, " edges"]]) -> Any:
-        own, edges = inputs
-        weights = balancing_weights(edges, graphs.nodes)
-
-        def loss(own: Factors, block: Block) -> Float[Array, ""]:
-            logits = own.source[block.rows] @ own.target.T + own.bias
-            return (cross_entropies(logits, block, graphs, edges) * weights).sum()
-
-        terms = jax.value_and_grad(loss) if with_gradient else loss
-        return sum_over_blocks(lambda block: terms(own, block), graphs.nodes)
-
-    return jax.lax.map(snapshot, (factors, graphs.scored))
-
-
-# Each block's gradient is taken while the block exists, so none is stored or computed twice.
-@jax.custom_vjp
-def _weighted_bce(factors: Factors, graphs: Snapshots) -> Float[Array, " batch"]:
-    return _per_snapshot(factors, graphs, with_gradient=False)
-
-
-def _scale_gradients(gradients: Factors, scale: Float[Array, " batch"]) -> tuple[Factors, None]:
-    source, target, bias = gradients
-    return Factors(source * scale[:, None, None], target * scale[:, None, None], bias * scale), None
-
-
-_weighted_bce.defvjp(lambda factors, graphs: _per_snapshot(factors, graphs, True), _scale_gradients)
+        return weighted_bce(balancing_weights, self.decode(z), x)

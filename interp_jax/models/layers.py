@@ -102,6 +102,20 @@ class Down(nn.Module):
         return NormActivation(self.activation, name="norm")(convolution.down(x, kernel), shard)
 
 
+class Hidden(nn.Module):
+    """A dense layer, as `Down` is a convolution."""
+
+    features: int
+    activation: str
+
+    @nn.compact
+    def __call__(
+        self, x: Float[Array, "batch ..."], shard: Shard | None
+    ) -> Float[Array, "batch n"]:
+        x = dense(x.reshape(len(x), -1), self.features, "linear", use_bias=False)
+        return NormActivation(self.activation, name="norm")(x[:, None, None], shard)[:, 0, 0]
+
+
 class Up(nn.Module):
     """Mirrors `Down`, back to a grid of `size`."""
 

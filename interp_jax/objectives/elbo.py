@@ -1,62 +1,88 @@
 """The VAE's objective: reconstruction error plus a weighted KL term."""
 
-from typing import Any
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import jax
+import jax.numpy as jnp
 import optax
 from jaxtyping import Array, Float, Int, PRNGKeyArray
 
-from interp_jax.distributions.gaussian import Gaussian
-from interp_jax.objectives.objective import Objective, Parts, Variables
+from interp_jax.models.model import Draw, Keys
+from interp_jax.objectives.objective import (
+    Objective,
+    Parts,
+    Step,
+    objective_of,
+)
+from interp_jax.pixels import binarised
 from interp_jax.shard import Shard, local_shard
 
 # A latent unit is active if its posterior mean varies more than this across items.
 ACTIVE_VARIANCE = 0.01
 PARTS = ("loss", "reconstruction", "kl", "active_units")
+Weight = float | Float[Array, ""]
 
 
-def elbo_parts(
-    posterior: Gaussian, errors: Float[Array, " rows"], shard: Shard, kl_weight: float
-) -> Parts:
+class Elbo(NamedTuple):
+    """The KL's weight rises from 0 over the first `warmup` steps."""
+
+    batch_size: int
+    kl_weight: float
+    warmup: int = 0
+
+    def kl_weight_at(self, step: Step) -> Weight:
+        return (
+            self.kl_weight * jnp.minimum(step / self.warmup, 1) if self.warmup else self.kl_weight
+        )
+
+
+def elbo_parts(draw: Draw, errors: Float[Array, " rows"], shard: Shard, kl_weight: Weight) -> Parts:
     """The error is a mean over an item's values, and the KL a sum over its latent.
 
     Neither grows with the resolution, so one `kl_weight` strikes one balance at any image size.
     """
-    error, kl = shard.mean(errors), shard.mean(posterior.kl_to_prior())
-    variance = shard.mean(posterior.mean**2) - shard.mean(posterior.mean) ** 2
+    error, kl = shard.mean(errors), shard.mean(sum(draw.kl[1:], draw.kl[0]))
+    means = jnp.concatenate(draw.means, axis=-1)
+    variance = shard.mean(means**2) - shard.mean(means) ** 2
     active_units = (variance > ACTIVE_VARIANCE).sum(dtype=float)
     return dict(zip(PARTS, (error + kl_weight * kl, error, kl, active_units), strict=True))
 
 
-def batch_elbo(
-    model: Any, x: Any, noise: Float[Array, "rows *latent"], shard: Shard, kl_weight: float
-) -> Parts:
+def batch_elbo(model: Any, x: Any, keys: Keys, shard: Shard, kl_weight: Weight) -> Parts:
     """The loss of a bound `model` on one batch."""
-    posterior = model.posterior(x, shard)
-    return elbo_parts(posterior, model.error(posterior.sample(noise), x, shard), shard, kl_weight)
+    draw = model.infer(x, keys, shard)
+    return elbo_parts(draw, model.error(draw.z, x, shard), shard, kl_weight)
 
 
 def draw_batch(
-    model: Any, data: Any, batch_size: int, key: PRNGKeyArray
-) -> tuple[Shard, Int[Array, " rows"], Float[Array, "rows *latent"]]:
-    """This device's items, drawn uniformly with replacement, and their latent noise."""
+    data: Any, batch_size: int, key: PRNGKeyArray
+) -> tuple[Shard, Int[Array, " rows"], Keys]:
+    """This device's items, drawn uniformly with replacement, and the keys of their latents."""
     batch_key, noise_key = jax.random.split(key)
     shard = local_shard(batch_size)
-    chosen = jax.random.randint(batch_key, (batch_size,), 0, len(data["items"]))
-    return shard, shard.take(chosen), shard.normal(noise_key, model.latent_shape)
+    return shard, shard.choose(batch_key, len(data["items"])), shard.keys(noise_key)
+
+
+def observed(model: Any, x: Any, shard: Shard, key: PRNGKeyArray) -> Any:
+    """A Bernoulli model sees black and white pixels, drawn anew each time."""
+    if getattr(model, "likelihood", None) != "bernoulli":
+        return x
+    return binarised(x, shard.keys(jax.random.fold_in(key, 3)))
 
 
 def elbo(
-    model: Any, batch_size: int, kl_weight: float, optimiser: optax.GradientTransformation
+    model: Any,
+    settings: Elbo,
+    optimiser: optax.GradientTransformation,
+    batch_loss: Callable[..., Parts] = batch_elbo,
+    more_parts: tuple[str, ...] = (),
 ) -> Objective:
-    """Trains a Flax `model` with `posterior`, `decode` and `error` on `data["items"]`."""
+    """Trains `model` on `data["items"]`. A `batch_loss` of one's own may log `more_parts`."""
 
-    def init(data: Any, key: PRNGKeyArray) -> Variables:
-        return model.init(key, data["items"][:1], method=lambda m, x: m.decode(m.posterior(x).mean))
+    def drawn_loss(bound: Any, data: Any, key: PRNGKeyArray, step: Step) -> Parts:
+        shard, chosen, keys = draw_batch(data, settings.batch_size, key)
+        x = observed(model, data["items"][chosen], shard, key)
+        return batch_loss(bound, x, keys, shard, settings.kl_weight_at(step))
 
-    def loss(variables: Variables, data: Any, key: PRNGKeyArray) -> tuple[Parts, Variables]:
-        shard, chosen, noise = draw_batch(model, data, batch_size, key)
-        arguments = (data["items"][chosen], noise, shard, kl_weight)
-        return model.apply(variables, *arguments, method=batch_elbo, mutable="batch_stats")
-
-    return Objective(init, loss, PARTS, optimiser)
+    return objective_of(model, drawn_loss, (*PARTS, *more_parts), optimiser)

@@ -9,8 +9,9 @@ import optax
 from jaxtyping import Array, Float, PRNGKeyArray
 
 from interp_jax.models.latent_mlp import LatentMlp
-from interp_jax.objectives.elbo import PARTS, draw_batch, elbo, elbo_parts
-from interp_jax.objectives.objective import Objective, Parts, Variables
+from interp_jax.models.model import draw_from
+from interp_jax.objectives.elbo import Elbo, draw_batch, elbo, elbo_parts
+from interp_jax.objectives.objective import Objective, Parts, Step, Variables
 from interp_jax.shard import joined, local_shard
 
 LOSSES = ("latent", "decode", "mlp_latent", "mlp_decode")
@@ -38,11 +39,7 @@ class Supervision(NamedTuple):
 
 
 def interpolation_aware(
-    model: Any,
-    batch_size: int,
-    kl_weight: float,
-    optimiser: optax.GradientTransformation,
-    supervision: Supervision,
+    model: Any, settings: Elbo, optimiser: optax.GradientTransformation, supervision: Supervision
 ) -> Objective:
     """Like `elbo`; `data` also holds "triplets" of indices into its items, and their "lam".
 
@@ -50,41 +47,46 @@ def interpolation_aware(
     passes, and BatchNorm trains on the same mixture that its running statistics follow.
     """
     decodes = supervision.loss.endswith("decode")
+    plain = elbo(model, settings, optimiser)
 
     def init(data: Any, key: PRNGKeyArray) -> Variables:
-        variables = elbo(model, batch_size, kl_weight, optimiser).init(data, key)
+        variables = plain.init(data, key)
         if not supervision.learns_mlp:
             return variables
         z = jnp.zeros(model.latent_shape[-1])
         mlp = LatentMlp().init(jax.random.fold_in(key, 1), z, z, z)["params"]
         return {**variables, "params": {**variables["params"], "mlp": mlp}}
 
-    def joint(bound: Any, params: Any, data: Any, key: PRNGKeyArray) -> Parts:
-        shard, chosen, noise = draw_batch(model, data, batch_size, key)
+    def joint(bound: Any, params: Any, data: Any, key: PRNGKeyArray, step: Step) -> Parts:
+        shard, chosen, keys = draw_batch(data, settings.batch_size, key)
         trios = local_shard(supervision.batch_size)
-        rows = jax.random.randint(jax.random.fold_in(key, 2), (trios.size,), 0, len(data["lam"]))
-        rows = trios.take(rows)
+        rows = trios.choose(jax.random.fold_in(key, 2), len(data["lam"]))
         first, middle, last = data["triplets"][rows].T
 
         extra = [first, last] if decodes else [first, last, middle]
         x = data["items"][jnp.concatenate([chosen, *extra])]
         posterior = bound.posterior(x, joined(shard, *[trios] * len(extra)))
         codes = jnp.split(posterior.mean[len(chosen) :], len(extra))
-        posterior = jax.tree.map(lambda leaf: leaf[: len(chosen)], posterior)
+        draw = draw_from(jax.tree.map(lambda leaf: leaf[: len(chosen)], posterior), keys)
         predicted = supervision.predict(params, codes[0], codes[1], data["lam"][rows])
 
         if decodes:
-            z = jnp.concatenate([posterior.sample(noise), predicted])
+            z = jnp.concatenate([draw.z, predicted])
             truth = data["items"][jnp.concatenate([chosen, middle])]
             errors, misses = jnp.split(bound.error(z, truth, joined(shard, trios)), [len(chosen)])
         else:
-            errors = bound.error(posterior.sample(noise), data["items"][chosen], shard)
+            errors = bound.error(draw.z, data["items"][chosen], shard)
             misses = jnp.square(predicted - codes[2]).reshape(len(rows), -1).mean(1)
-        parts, miss = elbo_parts(posterior, errors, shard, kl_weight), trios.mean(misses)
+        parts, miss = (
+            elbo_parts(draw, errors, shard, settings.kl_weight_at(step)),
+            trios.mean(misses),
+        )
         return {**parts, "loss": parts["loss"] + supervision.weight * miss, "interpolation": miss}
 
-    def loss(variables: Variables, data: Any, key: PRNGKeyArray) -> tuple[Parts, Variables]:
-        arguments = (variables["params"], data, key)
+    def loss(
+        variables: Variables, data: Any, key: PRNGKeyArray, step: Step
+    ) -> tuple[Parts, Variables]:
+        arguments = (variables["params"], data, key, step)
         return model.apply(variables, *arguments, method=joint, mutable="batch_stats")
 
-    return Objective(init, loss, (*PARTS, "interpolation"), optimiser)
+    return Objective(init, loss, (*plain.parts, "interpolation"), optimiser)

@@ -10,11 +10,14 @@ from interp_jax.data.sequences import Sequences, describe, short
 from interp_jax.evaluation.codes import Codes, Interpolator, encode_items
 from interp_jax.evaluation.images import ImageJudge
 from interp_jax.evaluation.judges import judge_for
-from interp_jax.evaluation.results import Results
+from interp_jax.evaluation.results import Results, RunResults
 from interp_jax.geometry import point_along
 from interp_jax.graphs import Snapshots
 from interp_jax.pixels import to_bytes
+from interp_jax.properties import scored_items
 from interp_jax.report import charts, latent, pictures
+from interp_jax.report.model_facts import facts
+from interp_jax.report.samples import model_grids
 from interp_jax.report.table import EXTRAS, ROW_NOTES, score_table, table_note
 from interp_jax.report.verdict import verdict
 from interp_jax.run import Run
@@ -30,8 +33,32 @@ def render(template: str, **values: Any) -> str:
     return environment.get_template(template).render(**values).lstrip()
 
 
-def run_report(run: Run, data: Sequences, results: Results) -> str:
-    summary, judge = results.to_dict(), judge_for(data, 1, run.config.seed)
+def run_report(run: Run, data: Sequences, results: RunResults) -> str:
+    summary = results.to_dict()
+    shown: dict[str, Any] = {"grids": [], "figures": {}}
+    if isinstance(results, Results):
+        shown = _path_pictures(run, data, results) | {"by_span": charts.by_span(summary)}
+    if isinstance(data.x, np.ndarray):
+        shown["grids"] += model_grids(run, data, scored_items(run, data))
+    shown["figures"]["Training"] = charts.loss_curves(run.history)
+    boards = {"Scores": summary} | {EXTRAS[name]: summary[name] for name in results.extras}
+    subject = "interpolation" if isinstance(results, Results) else run.config.model.name
+    return render(
+        "run.html",
+        title=f"{run.config.name}: {subject} after {run.step:,} steps",
+        data_line=describe(summary["data"]),
+        stand_in=data.stand_in,
+        verdict=verdict(summary),
+        facts=facts(summary["model"]),
+        tables={title: (score_table(board), table_note(board)) for title, board in boards.items()},
+        row_notes=ROW_NOTES,
+        settings=flatten(run.config),
+        **shown,
+    )
+
+
+def _path_pictures(run: Run, data: Sequences, results: Results) -> dict[str, Any]:
+    judge = judge_for(data, 1, run.config.seed)
     paths = pictures.example_paths(data, results.triplets)
     cases = np.zeros((0, 4), int)
     if "analogies" in results.extras:
@@ -71,25 +98,14 @@ def run_report(run: Run, data: Sequences, results: Results) -> str:
             figures["Volume element"] = latent.volume(codes, paths[0], methods[0])
         if len(cases):
             grids.append(latent.analogy_grid(judge, codes, cases, analogy_methods(run)))
-        grids.append(latent.traversal_grid(judge, codes))
-    figures["Training"] = charts.loss_curves(run.history)
-
-    boards = {"Scores": summary} | {EXTRAS[name]: summary[name] for name in results.extras}
-    return render(
-        "run.html",
-        title=f"{run.config.name}: interpolation after {run.step:,} steps",
-        data_line=describe(summary["data"]),
-        stand_in=data.stand_in,
-        verdict=verdict(summary),
-        tables={title: (score_table(board), table_note(board)) for title, board in boards.items()},
-        row_notes=ROW_NOTES,
-        by_span=charts.by_span(summary),
-        strips=strips,
-        animation=pictures.animation(movies),
-        grids=grids,
-        figures=figures,
-        settings=flatten(run.config),
-    )
+        if run.model.prior == "gaussian":
+            grids.append(latent.traversal_grid(judge, codes))
+    return {
+        "strips": strips,
+        "animation": pictures.animation(movies),
+        "grids": grids,
+        "figures": figures,
+    }
 
 
 def _solved_paths(run: Run, codes: Codes, path: pictures.Path) -> dict[str, Interpolator]:

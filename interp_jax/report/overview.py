@@ -22,7 +22,10 @@ def _examples(data: Sequences) -> dict[str, np.ndarray]:
     """Some objects from first to last, each with its items in order of t."""
     objects = sorted(members_by_group(data.group), key=lambda pair: natural_order(pair[0]))
     chosen = (objects[i] for i in evenly(len(objects), _OBJECTS))
-    return {_printable(name): items[np.argsort(data.t[items])] for name, items in chosen}
+    return {
+        _printable(name): items if data.known_t is None else items[np.argsort(data.t[items])]
+        for name, items in chosen
+    }
 
 
 def _printable(text: str) -> str:
@@ -30,14 +33,20 @@ def _printable(text: str) -> str:
     return text.encode(errors="replace").decode()
 
 
+def _t_columns(t: np.ndarray) -> dict[str, object]:
+    return {
+        "t from": f"{t[0]:.10g}",
+        "t to": f"{t[-1]:.10g}",
+        "repeated t": len(t) - len(np.unique(t)),
+    }
+
+
 def overview(data: Sequences) -> str:
     rows = [
         {
             "object": name,
             "items": len(items),
-            "t from": f"{data.t[items[0]]:.10g}",
-            "t to": f"{data.t[items[-1]]:.10g}",
-            "repeated t": len(items) - len(np.unique(data.t[items])),
+            **({} if data.known_t is None else _t_columns(data.t[items])),
             **{split: int((data.split[items] == split).sum()) for split in SPLITS},
         }
         for name, items in _examples(data).items()
@@ -67,7 +76,6 @@ def contact_sheet(data: Sequences) -> Image.Image:
             x, split = _GAP + place * (_TILE + _GAP), data.split[item]
             tile = ImageOps.contain(as_picture(data.x[item]), (_TILE, _TILE), Image.Resampling.BOX)
             sheet.paste(tile, (x, y + _LINE))
-            draw.text(
-                (x, y + _LINE + _TILE), f"{short(data.t[item])} {split}", _COLOURS[split], font
-            )
+            caption = split if data.known_t is None else f"{short(data.t[item])} {split}"
+            draw.text((x, y + _LINE + _TILE), caption, _COLOURS[split], font)
     return sheet

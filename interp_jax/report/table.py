@@ -8,6 +8,8 @@ ROW_NOTES = {
     "nearest": "no model: copies the nearer end",
     "crossfade": "no model: blends the two ends",
     "unchanged": "no model: returns B as it is",
+    "mean_image": "no model: the mean training image",
+    "unigram": "no model: word frequencies",
     "reconstruction": "decodes the true answer's own code",
 }
 # The further tables that results.json may hold.

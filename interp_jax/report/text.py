@@ -4,6 +4,7 @@ import textwrap
 from typing import Any
 
 from interp_jax.data.sequences import describe
+from interp_jax.report.model_facts import facts
 from interp_jax.report.table import EXTRAS, Cell, score_table, table_note
 from interp_jax.report.verdict import verdict
 
@@ -31,6 +32,9 @@ def table_text(board: dict[str, Any]) -> str:
 
 
 def as_text(results: dict[str, Any]) -> str:
-    sentences = "\n".join(textwrap.fill(sentence, 100) for sentence in verdict(results))
+    sentences, model = (
+        "\n".join(textwrap.fill(line, 100) for line in lines)
+        for lines in (verdict(results), facts(results["model"]) if results["model"] else ())
+    )
     extras = [_table(results[name], title) for name, title in EXTRAS.items() if name in results]
-    return "\n\n".join([table_text(results), sentences, *extras])
+    return "\n\n".join(filter(None, [table_text(results), sentences, model, *extras]))

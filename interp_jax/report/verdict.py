@@ -6,7 +6,9 @@ from interp_jax.evaluation.metrics import METRICS
 
 
 def verdict(results: dict[str, Any]) -> list[str]:
-    sentences = [_ranking(results), _against_baselines(results), _collapse(results)]
+    sentences = [_ranking(results)]
+    if results["protocol"]["cases"] == "triplets":
+        sentences += [_against_baselines(results), _collapse(results)]
     run = results["run"]
     if run and run["settings"]["train.split"] in ("all", results["protocol"]["split"]):
         sentences.append(
@@ -46,7 +48,7 @@ def _against_baselines(results: dict[str, Any]) -> str:
 def _collapse(results: dict[str, Any]) -> str:
     latent, metric = results["latent"], METRICS[results["protocol"]["primary_metric"]]
     return (
-        f"The posterior {'COLLAPSED' if latent['collapsed'] else 'did not collapse'}: "
+        f"The latent {'COLLAPSED' if latent['collapsed'] else 'did not collapse'}: "
         f"{metric.label} is {latent['own_code']:.{metric.digits}f} from an item's own code and "
         f"{latent['mean_code']:.{metric.digits}f} from the mean code; "
         f"{latent['active_units']:,} of {latent['size']:,} latent units are active."

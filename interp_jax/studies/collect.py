@@ -93,14 +93,14 @@ _INCIDENTAL = ("seed", "train.steps", "train.checkpoint_every", "train.log_every
 
 
 def collect(folders: Iterable[epath.Path]) -> tuple[list[Study], list[epath.Path]]:
-    """The studies in some work directories or folders of them, and the unfinished directories."""
+    """The studies in some work directories or folders of them, and those with no scored paths."""
     groups: dict[str, dict[Variant, dict[int, Finished]]] = {}
     unfinished = []
     for workdir in sorted({found for folder in folders for found in _workdirs(folder)}, key=str):
-        if not (workdir / "results.json").exists():
+        run = _read(workdir) if (workdir / "results.json").exists() else None
+        if not run or not run.results["data"]["t_range"]:
             unfinished.append(workdir)
             continue
-        run = _read(workdir)
         ignored = (*_VARIED, *_INCIDENTAL, "eval.interpolators")
         shared = {key: value for key, value in run.settings.items() if not key.startswith(ignored)}
         dim, rank, loss, labels, weight = (run.settings[key] for key in _VARIED)

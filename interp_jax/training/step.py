@@ -9,7 +9,7 @@ import numpy as np
 import optax
 from jaxtyping import Array, Int, PRNGKeyArray
 
-from interp_jax.objectives.objective import Objective, Parts, Variables
+from interp_jax.objectives.objective import AVERAGE, Objective, Parts, Variables
 from interp_jax.shard import DEVICE_AXIS
 
 
@@ -22,6 +22,8 @@ class State(NamedTuple):
 
 def initial_state(objective: Objective, data: Any, key: PRNGKeyArray) -> State:
     variables = objective.init(data, key)
+    if objective.averaged:
+        variables = {**variables, AVERAGE: jax.tree.map(jnp.copy, variables)}
     return State(variables, objective.optimiser.init(variables["params"]))
 
 
@@ -43,9 +45,10 @@ def make_advance(objective: Objective) -> Callable[..., tuple[State, Parts]]:
     once, which saves a fifth of the time. The bounds are arguments, so any length shares the code.
     """
 
-    def step(state: State, data: Any, key: PRNGKeyArray) -> tuple[State, Parts]:
+    def step(state: State, data: Any, key: PRNGKeyArray, number: Array) -> tuple[State, Parts]:
         def loss(params: Any) -> tuple[Array, tuple[Parts, Variables]]:
-            parts, statistics = objective.loss({**state.variables, "params": params}, data, key)
+            variables = {**state.variables, "params": params}
+            parts, statistics = objective.loss(variables, data, key, number)
             return parts["loss"], (parts, statistics)
 
         params = state.variables["params"]
@@ -54,14 +57,21 @@ def make_advance(objective: Objective) -> Callable[..., tuple[State, Parts]]:
         if jax.device_count() > 1:
             gradients = jax.lax.pmean(gradients, DEVICE_AXIS)
         updates, optimiser = objective.optimiser.update(gradients, state.optimiser, params)
-        params = optax.apply_updates(params, updates)
-        return State({**state.variables, **statistics, "params": params}, optimiser), parts
+        variables = {
+            **state.variables,
+            **statistics,
+            "params": optax.apply_updates(params, updates),
+        }
+        if objective.averaged:
+            before = variables.pop(AVERAGE)
+            variables[AVERAGE] = optax.incremental_update(variables, before, 20 / (number + 20))
+        return State(variables, optimiser), parts
 
     def steps(
         state: State, sums: Parts, data: Any, key: PRNGKeyArray, bounds: Int[Array, " 2"]
     ) -> tuple[State, Parts]:
         def body(number: Array, carry: tuple[State, Parts]) -> tuple[State, Parts]:
-            state, parts = step(carry[0], data, jax.random.fold_in(key, number))
+            state, parts = step(carry[0], data, jax.random.fold_in(key, number), number)
             return state, jax.tree.map(jnp.add, carry[1], parts)
 
         return jax.lax.fori_loop(bounds[0], bounds[1], body, (state, sums))

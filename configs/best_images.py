@@ -1,0 +1,27 @@
+"""The image method that interpolates best. docs/best.md has its scores, and how it works.
+
+    python -m interp_jax.main --config=configs/best_images.py:small --config.data.path=my_photos/
+
+Without `data.path` the bundled stand-in chairs are used. With no labels, add
+--config.train.t=recovered; for objects never seen in training, --config.data.split_by=object.
+"""
+
+from ml_collections import ConfigDict
+
+from interp_jax.config import base, is_small
+
+
+def get_config(variant: str = "") -> ConfigDict:
+    config = base("best_images")
+    config.data.kind = "chairs"
+    config.model.name = "best"
+    config.model.latent_dim = 34
+    config.model.widths = (16, 32, 64, 128, 256)
+    config.train.batch_size = 32
+    config.train.learning_rate = 3e-3
+    config.train.adam_b2 = 0.99
+    if is_small(variant):
+        config.data.image_size = 64
+        config.model.widths = (16, 32, 64, 128)
+        config.train.steps = 3000
+    return config

@@ -1,0 +1,11 @@
+"""The leaderboard: every image model of the survey, under every interpolator that suits it."""
+
+from ml_collections import ConfigDict
+
+
+def get_sweep(config: ConfigDict) -> list[dict]:
+    # At the paper's D = 512, a batch of 40 says nothing about DIP's covariance.
+    common = {"model.latent_dim": min(config.model.latent_dim, 32)}
+    names = ("vae", "vmf", "hvae", "lvae", "vlae", "dip", "mlvae", "semi", "bigan", "gan")
+    second_dip = {"model.name": "dip", "model.dip": "ii", "model.dip_weights": (10.0, 10.0)}
+    return [common | changes for changes in (*({"model.name": name} for name in names), second_dip)]

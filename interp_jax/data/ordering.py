@@ -1,0 +1,85 @@
+"""Recovering t without labels, from which items of an object are neighbours."""
+
+import numpy as np
+from jaxtyping import Float, Int
+from scipy.ndimage import gaussian_filter
+
+from interp_jax.data.sequences import Sequences
+from interp_jax.data.splits import members_by_group
+from interp_jax.errors import InputError
+from interp_jax.graphs import Snapshots
+from interp_jax.pixels import to_unit
+
+MAX_VIEWS = 5000
+# In image widths. Blur keeps the distance growing with t beyond the size of thin parts.
+_BLUR, _STARTS = 0.025, 16
+
+Distances = Float[np.ndarray, "views views"]
+Order = Int[np.ndarray, " views"]
+
+
+def with_recovered_t(data: Sequences, items: Int[np.ndarray, " items"]) -> Sequences:
+    """Those items alone, with t from 0 to 1 along the shortest path through each object's.
+
+    The path is a loop if the data has a period. The data's own t is not read.
+    """
+    x, group, t = data.x[items], data.group[items], np.zeros(len(items))
+    for name, views in members_by_group(group):
+        if len(views) > MAX_VIEWS:
+            raise InputError(
+                f"train.t=recovered takes {MAX_VIEWS:,} items an object; {name!r} has more"
+            )
+        distances = _distances(x[views])
+        order = shortest_path(distances, closed=bool(data.period))
+        steps = distances[np.roll(order, 1), order]
+        length = steps.sum() - (0 if data.period else steps[0])
+        t[views[order]] = (np.cumsum(steps) - steps[0]) / (length or 1)
+    return Sequences(x, t, group, np.full(len(t), "train"), period=1.0 if data.period else None)
+
+
+def _distances(x: np.ndarray | Snapshots) -> Distances:
+    if isinstance(x, Snapshots):
+        features = np.asarray(x.present, np.float32)
+    else:
+        blur = _BLUR * max(x.shape[1:3])
+        stride = max(1, int(blur))
+        blurred = (
+            gaussian_filter(to_unit(image), (blur, blur, 0))[::stride, ::stride] for image in x
+        )
+        features = np.stack([image.ravel() for image in blurred])
+        features -= features.mean(0)
+    products = (features @ features.T).astype(np.float64)
+    return np.sqrt(np.maximum(np.add.outer(*[products.diagonal()] * 2) - products - products.T, 0))
+
+
+def shortest_path(distances: Distances, closed: bool) -> Order:
+    """A short tour: the best of some greedy ones, each improved until no reversal shortens it."""
+    # An open path is a loop through one more stop, which is no distance from any other.
+    d = distances if closed else np.pad(distances, (0, 1))
+    starts = np.unique(
+        np.linspace(0, len(distances) - 1, _STARTS if len(d) < 500 else 1).astype(int)
+    )
+    tours = [_untangled(d, _greedy(distances, start, len(d))) for start in starts]
+    tour = min(tours, key=lambda tour: d[tour, np.roll(tour, 1)].sum())
+    return tour if closed else np.roll(tour, -tour.argmax())[1:]
+
+
+def _greedy(distances: Distances, start: int, stops: int) -> Order:
+    tour, left = [start], np.ones(len(distances), bool)
+    while len(tour) < len(distances):
+        left[tour[-1]] = False
+        tour.append(int(np.where(left, distances[tour[-1]], np.inf).argmin()))
+    return np.array([*tour, *range(len(tour), stops)])
+
+
+def _untangled(d: Distances, tour: Order) -> Order:
+    improved = True
+    while improved:
+        improved = False
+        for i in range(len(tour) - 2):
+            a, b, later, after = tour[i], tour[i + 1], tour[i + 2 :], np.roll(tour, -1)[i + 2 :]
+            gains = d[a, b] + d[later, after] - d[a, later] - d[b, after]
+            if gains.max() > 1e-9:
+                stop = i + 3 + gains.argmax()
+                tour[i + 1 : stop], improved = tour[i + 1 : stop][::-1], True
+    return tour

@@ -1,0 +1,89 @@
+"""A plain GAN. It has no encoder, so an image's code is found by inversion."""
+
+import flax.linen as nn
+import jax.numpy as jnp
+from jaxtyping import Array, Float, PRNGKeyArray
+
+from interp_jax.inversion import PRIOR_DRAWS, invert
+from interp_jax.models import convolution
+from interp_jax.models.layers import dense
+from interp_jax.models.model import Model
+from interp_jax.models.networks import Decoder, Network
+from interp_jax.pixels import Images, UnitImages
+from interp_jax.shard import Shard
+
+Codes = Float[Array, "batch d"]
+_he = nn.initializers.he_normal()
+
+
+def critic_layer(x: Float[Array, "batch n"], width: int, name: str) -> Float[Array, "batch width"]:
+    return nn.leaky_relu(nn.Dense(width, dtype=x.dtype, kernel_init=_he, name=name)(x), 0.2)
+
+
+class CriticFeatures(nn.Module):
+    """The encoder's stack without BatchNorm, whose statistics would give a fake batch away."""
+
+    network: Network
+
+    @nn.compact
+    def __call__(self, x: Images) -> Float[Array, "batch n"]:
+        grid = self.network.centred(x)
+        for level, width in enumerate(self.network.widths):
+            if self.network.kind == "cnn" and max(grid.shape[1:3]) > 2:
+                kernel = self.param(f"kernel{level}", _he, (3, 3, grid.shape[-1], width))
+                bias = self.param(f"bias{level}", nn.initializers.zeros, (1, 1, 1, width))
+                grid = convolution.down(grid, kernel.astype(grid.dtype)) + bias.astype(grid.dtype)
+                grid = nn.leaky_relu(grid, 0.2)
+            else:
+                grid = critic_layer(grid.reshape(len(x), -1), width, f"dense{level}")[:, None, None]
+        return grid.reshape(len(x), -1)
+
+
+class Critic(nn.Module):
+    network: Network
+
+    @nn.compact
+    def __call__(self, x: Images, z: Codes | None) -> Float[Array, " batch"]:
+        return dense(CriticFeatures(self.network)(x), 1, "logit")[:, 0].astype(jnp.float32)
+
+
+class Gan(Model):
+    """`judge(x, z)` is the logit of "real". With real images, z is their `real_codes`."""
+
+    network: Network
+    latent_dim: int
+    code_prior: str = "gaussian"
+    inversion_steps: int = 100
+
+    @property
+    def latent_shape(self) -> tuple[int, ...]:
+        return (self.latent_dim,)
+
+    @property
+    def prior(self) -> str:
+        return self.code_prior
+
+    def setup(self) -> None:
+        self.decoder = Decoder(self.network)
+        self.critic: nn.Module = Critic(self.network)
+
+    def prior_codes(self, key: PRNGKeyArray, count: int) -> Float[Array, "count d"]:
+        return PRIOR_DRAWS[self.prior](key, (count, self.latent_dim))
+
+    def real_codes(self, x: Images, shard: Shard | None = None) -> Codes | None:
+        return None
+
+    def judge(self, x: Images, z: Codes | None) -> Float[Array, " batch"]:
+        return self.critic(x, z)
+
+    def decode(self, z: Codes, shard: Shard | None = None) -> UnitImages:
+        return (jnp.tanh(self.decoder(z, shard)) + 1) / 2
+
+    def encode(self, x: Images) -> Codes:
+        def generate(z: Codes) -> Array:
+            return jnp.asarray(self.clone(parent=None).apply(self.variables, z, method="decode"))
+
+        return invert(generate, x, self.latent_dim, prior=self.prior, steps=self.inversion_steps).z
+
+    def exercise(self, x: Images) -> Float[Array, " batch"]:
+        return self.judge(self.decode(jnp.zeros((len(x), self.latent_dim))), self.real_codes(x))

@@ -1,0 +1,65 @@
+"""A graph's code is one number, its place on a straight, constant-speed axis of time."""
+
+import flax.linen as nn
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float
+
+from interp_jax.graphs import Factors, Snapshots
+from interp_jax.models.graph_layers import degrees
+from interp_jax.models.model import Interpolant
+
+# Embeddings change slowly. A node's two scalar gates, which switch it on and off, change fast.
+_EMBEDDING_LEVELS, _GATE_LEVELS, _GATE_GAIN = 3, 8, 4.0
+
+Codes = Float[Array, "batch 1"]
+
+
+def activity(x: Snapshots) -> Float[Array, "batch features"]:
+    """Each node's two degrees, and a constant."""
+    counts = [degrees(ends, x).T for ends in (x.senders, x.receivers)]
+    return jnp.column_stack([*counts, jnp.ones(len(x))])
+
+
+def _tents(z: Codes, levels: int) -> Float[Array, "batch tents"]:
+    """A constant, and piecewise-linear bases on 1, 2, 4... pieces of [0, 1].
+
+    The coarse ones bridge stretches in which the fine ones saw no snapshot.
+    """
+    z = z.clip(0, 1)
+    bases = (nn.relu(1 - jnp.abs(z * 2**k - np.arange(2**k + 1)[None])) for k in range(levels))
+    return jnp.column_stack([jnp.ones_like(z), *bases])
+
+
+class Timeline(Interpolant):
+    """The encoder is linear in `activity`. Each node's factors are functions of the code."""
+
+    nodes: int
+    width: int
+
+    @property
+    def latent_shape(self) -> tuple[int, ...]:
+        return (1,)
+
+    def setup(self) -> None:
+        self.clock = self.variable("clock", "weights", jnp.zeros, (2 * self.nodes + 1, 1))
+        slow, fast = (2**levels + levels for levels in (_EMBEDDING_LEVELS, _GATE_LEVELS))
+        start = nn.initializers.normal(0.05)
+        self.embeddings = self.param("embeddings", start, (slow, 2, self.nodes, self.width))
+        self.gates = self.param("gates", nn.initializers.zeros, (fast, 2, self.nodes))
+
+    def encode(self, x: Snapshots) -> Codes:
+        return jnp.dot(activity(x), self.clock.value, precision="highest")
+
+    def decode(self, z: Codes) -> Factors:
+        slow = _tents(z, _EMBEDDING_LEVELS)
+        source, target = jnp.einsum("bk,ksnd->sbnd", slow, self.embeddings)
+        sends, receives = jnp.einsum(
+            "bk,ksn->sbn", _GATE_GAIN * _tents(z, _GATE_LEVELS), self.gates
+        )
+        ones = jnp.ones_like(sends)
+        return Factors(
+            jnp.dstack([source, sends, ones]),
+            jnp.dstack([target, ones, receives]),
+            jnp.full(len(z), -np.log(self.nodes)),
+        )

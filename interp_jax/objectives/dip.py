@@ -1,0 +1,40 @@
+"""DIP-VAE: the ELBO, plus a pull of the codes' covariance towards the identity."""
+
+from typing import Any, NamedTuple
+
+import jax.numpy as jnp
+from jaxtyping import Array, Float
+
+from interp_jax.distributions.gaussian import Gaussian
+from interp_jax.models.model import Keys, draw_from
+from interp_jax.objectives.elbo import Weight, elbo_parts
+from interp_jax.objectives.objective import Parts
+from interp_jax.shard import Shard
+
+KINDS = ("i", "ii")
+
+
+class Dip(NamedTuple):
+    """Kind "i" takes the covariance of the posterior means, and "ii" that of q(z) itself.
+
+    The weights are in nats, like the KL that the penalty is added to.
+    """
+
+    kind: str
+    off_diagonal: float
+    diagonal: float
+
+    def penalty(self, posterior: Gaussian, shard: Shard) -> Float[Array, ""]:
+        centred = shard.masked(posterior.mean - shard.mean(posterior.mean)[None])
+        covariance = shard.total(centred.T @ centred) / shard.size
+        variance = jnp.diag(covariance)
+        off_diagonal = jnp.square(covariance - jnp.diag(variance)).sum()
+        if self.kind == "ii":
+            variance += shard.mean(jnp.exp(posterior.log_variance))
+        return self.off_diagonal * off_diagonal + self.diagonal * jnp.square(variance - 1).sum()
+
+    def batch_loss(self, model: Any, x: Any, keys: Keys, shard: Shard, kl_weight: Weight) -> Parts:
+        posterior = model.posterior(x, shard)
+        draw, penalty = draw_from(posterior, keys), self.penalty(posterior, shard)
+        parts = elbo_parts(draw, model.error(draw.z, x, shard), shard, kl_weight)
+        return {**parts, "loss": parts["loss"] + kl_weight * penalty, "covariance": penalty}

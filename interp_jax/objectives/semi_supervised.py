@@ -1,0 +1,76 @@
+"""The semi-supervised bound: the ELBO of any items, and of labelled ones with their labels."""
+
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import optax
+from jaxtyping import Array, Float, PRNGKeyArray
+
+from interp_jax.distributions.gaussian import Gaussian
+from interp_jax.models.semi import Labels, SemiVae
+from interp_jax.objectives.elbo import Elbo, draw_batch, observed
+from interp_jax.objectives.objective import (
+    Objective,
+    Parts,
+    Step,
+    objective_of,
+)
+from interp_jax.shard import joined, local_shard
+
+PARTS = ("loss", "reconstruction", "kl", "supervision")
+
+
+def label_surprise(discrete: bool, q: Gaussian, y: Labels) -> Float[Array, " batch"]:
+    """-log q(y | x)."""
+    return optax.softmax_cross_entropy(q.mean, y) if discrete else -q.log_density(y)
+
+
+def semi_supervised(
+    model: SemiVae, settings: Elbo, optimiser: optax.GradientTransformation, weight: float
+) -> Objective:
+    """`data` holds "items", the indices of the "labelled" ones, and their "labels".
+
+    Each batch is joined by a quarter as many labelled items. An unknown discrete label is summed
+    over; a continuous one is sampled. `weight` multiplies -log q(y | x), in nats like the KL.
+    """
+    guesses = model.label_size if model.discrete else 1
+
+    def batch_loss(bound: SemiVae, data: Any, key: PRNGKeyArray, step: Step) -> Parts:
+        shard, chosen, label_keys = draw_batch(data, settings.batch_size, key)
+        known, count = local_shard(max(2, settings.batch_size // 4)), len(chosen)
+        rows = known.choose(jax.random.fold_in(key, 2), len(data["labelled"]))
+        both, labels = joined(shard, known), data["labels"][rows]
+        x = observed(model, data["items"][jnp.append(chosen, data["labelled"][rows])], both, key)
+        q = bound.classifier(x, both)
+        unknown, supervised = (
+            jax.tree.map(lambda a, s=s: a[s], q) for s in (slice(count), slice(count, None))
+        )
+
+        if model.discrete:
+            y = jnp.repeat(jnp.eye(guesses), count, axis=0)
+            chances = jax.nn.softmax(unknown.mean)
+            label_kl = (chances * (jax.nn.log_softmax(unknown.mean) + jnp.log(guesses))).sum(1)
+        else:
+            y, chances = unknown.sample(label_keys), jnp.ones((count, 1))
+            label_kl = unknown.kl_to_prior()
+
+        # Every unlabelled item once for each guess at its label, and then the labelled items.
+        order = jnp.append(jnp.tile(jnp.arange(count), guesses), count + jnp.arange(len(rows)))
+        everything, y = joined(*[shard] * guesses, known), jnp.concatenate([y, labels])
+        style = bound.style(bound.trunk(x, both)[order], y)
+        z = style.sample(both.keys(jax.random.fold_in(key, 4))[order])
+        errors = bound.error(jnp.column_stack([y, z]), x[order], everything)
+
+        def mean(values: Float[Array, " rows"]) -> Float[Array, ""]:
+            guessed, given = jnp.split(values, [guesses * count])
+            expected = shard.mean((chances * guessed.reshape(guesses, count).T).sum(1))
+            return (shard.size * expected + known.size * known.mean(given)) / both.size
+
+        error = mean(errors)
+        kl = mean(style.kl_to_prior()) + shard.mean(label_kl) * shard.size / both.size
+        surprise = known.mean(label_surprise(model.discrete, supervised, labels))
+        total = error + settings.kl_weight_at(step) * kl + settings.kl_weight * weight * surprise
+        return dict(zip(PARTS, (total, error, kl, surprise), strict=True))
+
+    return objective_of(model, batch_loss, PARTS, optimiser)

@@ -1,0 +1,38 @@
+"""Work directories written by released versions open whole, and go on as they would have."""
+
+import json
+import tarfile
+from pathlib import Path
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+import interp_jax
+from interp_jax.config import override
+from interp_jax.studies.collect import collect
+from interp_jax.workdir import locate
+
+
+@pytest.mark.parametrize("name", ["images", "graph"])
+@pytest.mark.parametrize(
+    "archive", sorted(Path(__file__).with_name("released").glob("*.tar.gz")), ids=lambda f: f.name
+)
+def test_a_released_run_scores_and_trains_the_same(archive, name, tmp_path, monkeypatch):
+    with tarfile.open(archive) as file:
+        file.extractall(tmp_path, filter="data")
+    monkeypatch.chdir(tmp_path)
+    assert len(collect([locate(name)])[0]) == 1
+    run, stored = interp_jax.load(name), json.loads(Path(name, "results.json").read_text())
+    results = interp_jax.evaluate(
+        run.encode, run.decode, run.read_data(), interpolators=run.interpolators, triplets=20
+    )
+    metric = "mse" if name == "images" else "bce"
+    for row in ("linear", "mlp", "reconstruction"):
+        assert_allclose(
+            results.mean(row, metric).mean, stored["methods"][row][metric]["mean"], 1e-4
+        )
+
+    interp_jax.train_and_evaluate(override(run.config, {"train.steps": 6}), name)
+    expected = np.genfromtxt(f"{name}_continued.csv", delimiter=",", names=True)["loss"]
+    assert_allclose([row["loss"] for row in interp_jax.load(name).history], expected, rtol=1e-4)
