@@ -85,7 +85,7 @@ def main() -> None:
 
     from interp_jax.evaluation.intervals import Units, estimate
 
-    seeds = Units(np.arange(len(flags.seeds)), np.zeros((len(flags.seeds), 3), int))
+    seeds = Units(np.array(flags.seeds), np.array(flags.seeds)[:, None])
 
     def interval(values: np.ndarray) -> str:
         mean, _, high = estimate(values, seeds)

@@ -23,5 +23,5 @@ def get_config(variant: str = "") -> ConfigDict:
     if is_small(variant):
         config.data.image_size = 64
         config.model.widths = (16, 32, 64, 128)
-        config.train.steps = 3000
+        config.train.steps = 2500
     return config

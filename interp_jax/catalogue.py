@@ -46,7 +46,7 @@ Summary = dict[str, Any]
 Items = Int[np.ndarray, " items"]
 # Training draws from all triplets of the labelled items, or from this many if there are more.
 _TRIPLET_POOL = 10**6
-_LADDER_WARMUP = 500
+_LADDER_WARMUP = 1000
 
 
 class Entry(NamedTuple):

@@ -11,7 +11,7 @@ from etils import epath
 from ml_collections import ConfigDict
 
 from interp_jax import hosts, recipe
-from interp_jax.config import default_workdir
+from interp_jax.config import base, default_workdir, override
 from interp_jax.data.cache import release
 from interp_jax.data.readers import read_data
 from interp_jax.data.sequences import Sequences, describe
@@ -91,7 +91,10 @@ def is_finished(config: ConfigDict, workdir: str | PathLike[str]) -> bool:
     data = read_data(config.data, config.seed)
     refuse_another(path, Experiment(config, data.summary(), data.fingerprint))
     run = json.loads((path / "results.json").read_bytes())["run"]
-    return run == {"step": config.train.steps, "settings": stored_settings(config)}
+    # Settings added since it was scored have their defaults, and those of sweeps play no part.
+    there, here = stored_settings(override(base(), run["settings"])), stored_settings(config)
+    changed = [key for key in here if there.get(key) != here[key] and not key.startswith("sweep.")]
+    return run["step"] == config.train.steps and not changed
 
 
 def _write_outputs(run: Run, data: Sequences, results: RunResults, path: epath.Path) -> None:

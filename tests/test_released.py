@@ -10,6 +10,7 @@ from numpy.testing import assert_allclose
 
 import interp_jax
 from interp_jax.config import override
+from interp_jax.job import is_finished
 from interp_jax.studies.collect import collect
 from interp_jax.workdir import locate
 
@@ -27,6 +28,7 @@ def test_a_released_run_scores_and_trains_the_same(archive, name, tmp_path, monk
     results = interp_jax.evaluate(
         run.encode, run.decode, run.read_data(), interpolators=run.interpolators, triplets=20
     )
+    assert is_finished(run.config, name)
     metric = "mse" if name == "images" else "bce"
     for row in ("linear", "mlp", "reconstruction"):
         assert_allclose(

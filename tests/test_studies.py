@@ -96,7 +96,7 @@ def test_the_report_has_the_spread_uses_equal_seeds_and_keeps_text_as_text(tmp_p
     last = plan(override(load_config("shapenet"), {"name": "=sum_1"}), ["losses"], 3, str(tmp_path))
     (tmp_path / last[-1].workdir / "results.json").unlink()
     gather.main([str(tmp_path)])
-    assert "no results yet" in capsys.readouterr().out
+    assert "are unfinished" in capsys.readouterr().out
     with (tmp_path / "studies.csv").open() as file:
         lines = list(csv.DictReader(file))
     assert (lines[0]["study"], lines[0]["row"], lines[0]["seeds"]) == ("'=sum_1", "linear", "3")

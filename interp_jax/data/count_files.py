@@ -15,6 +15,7 @@ from interp_jax.data.tables import (
     chosen_columns,
     column,
     find_column,
+    one_spelling,
     read_table,
 )
 from interp_jax.errors import InputError
@@ -25,7 +26,7 @@ _COLUMN = ("item", "item_id", "movie_id", "word", "word_id", "term", "column")
 _COUNT = ("count", "counts", "plays", "clicks", "rating", "value", "n")
 
 
-def read_counts(path: Path, columns: tuple[str | int, ...]) -> Fields:
+def read_counts(path: Path, columns: tuple[str | int, ...], id_case: str) -> Fields:
     """The arguments of `Sequences`."""
     if path.is_dir():
         found = [
@@ -42,7 +43,7 @@ def read_counts(path: Path, columns: tuple[str | int, ...]) -> Fields:
         if ending == ".dat"
         else _sparse(path)
         if ending == ".npz"
-        else _table(path, columns)
+        else _table(path, columns, id_case)
     )
     return {"x": x, "source": path.name}
 
@@ -105,7 +106,7 @@ def _sparse(path: Path) -> Counts:
     return Counts.of(matrix, _vocabulary(path))
 
 
-def _table(path: Path, chosen: tuple[str | int, ...]) -> Counts:
+def _table(path: Path, chosen: tuple[str | int, ...], id_case: str) -> Counts:
     """Without a column of counts each line counts once. Repeated pairs add up."""
     table = read_table(path, [*_ROW, *_COLUMN, *_COUNT, *map(str, chosen)])
     filled = [cells for _, cells in table.items() if cells.ne("").any()]
@@ -129,8 +130,21 @@ def _table(path: Path, chosen: tuple[str | int, ...]) -> Counts:
         counts = pd.to_numeric(cells[2], errors="coerce")
         if (wrong := ~((counts >= 0) & (counts % 1 == 0))).any():
             raise bad_cell(cells[2], wrong, "is not a whole number from 0 up")
+        if (
+            cells[2].dtype.kind != "i"
+            and (unsure := cells[2].str.fullmatch(r"[1-9]\d{0,2}\.000")).any()
+        ):
+            raise bad_cell(cells[2], unsure, "may be in thousands; write counts with no point")
         values = counts.to_numpy(float)
-    (row, users), (place, items) = (pd.factorize(ids, sort=True) for ids in cells[:2])
+    (row, users), (place, items) = (_numbered(ids, id_case, path) for ids in cells[:2])
     return Counts.of(
         scipy.sparse.coo_array((values, (row, place)), (len(users), len(items))), items
     )
+
+
+def _numbered(ids: pd.Series, id_case: str, path: Path) -> tuple[np.ndarray, list[str]]:
+    """In sorted order, so that the order of the lines plays no part."""
+    spelling, spellings = pd.factorize(ids)
+    number, merged = one_spelling(np.asarray(spellings), id_case, path)
+    names, rank = np.unique(merged, return_inverse=True)
+    return rank[number][spelling], names.tolist()

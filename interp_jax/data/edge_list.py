@@ -3,11 +3,10 @@
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 from ml_collections import ConfigDict
 
-from interp_jax.data.tables import bad_cell, chosen_columns, find_column, read_table
+from interp_jax.data.tables import bad_cell, chosen_columns, find_column, one_spelling, read_table
 from interp_jax.data.temporal_edges import Events, cut, to_sequences
 from interp_jax.data.times import parse_times
 from interp_jax.errors import InputError
@@ -31,28 +30,11 @@ def read_edge_list(path: Path, settings: ConfigDict) -> dict[str, Any]:
         if (empty := ends.eq("")).any():
             raise bad_cell(ends, empty, "is an edge with a missing end")
     times, dates = parse_times(stamps)
-    events = _one_spelling(Events.of(senders, receivers, times), settings.id_case, path)
+    events = Events.of(senders, receivers, times)
+    number, merged = one_spelling(events.names, settings.id_case, path)
+    events = Events(number[events.senders], number[events.receivers], times, merged)
     events, note = cut(events, settings.max_nodes, settings.cut)
     return to_sequences(events, settings.snapshots, settings.window, dates, path.name + note)
-
-
-def _one_spelling(events: Events, id_case: str, path: Path) -> Events:
-    """Merges text ids that are the same letters in another Unicode form, or in another case."""
-    if events.names.dtype.kind == "i":
-        return events
-    names = pd.Series(events.names).str.normalize("NFKC")
-    folded = names.str.casefold()
-    clashes = names.groupby(folded).transform("nunique") > 1 if id_case == "ask" else folded.isna()
-    if clashes.any():
-        first, second, *_ = names[folded == folded[clashes.idxmax()]].unique()
-        raise InputError(
-            f"{path} has both {first!r} and {second!r}; set data.id_case to ignore if those are "
-            "one node, or to keep if they are two"
-        )
-    number, merged = pd.factorize(folded if id_case == "ignore" else names)
-    return Events(
-        number[events.senders], number[events.receivers], events.times, np.asarray(merged)
-    )
 
 
 def _columns(table: pd.DataFrame, chosen: tuple[str | int, ...]) -> list[pd.Series]:

@@ -54,7 +54,7 @@ def _mnist(settings: ConfigDict) -> Fields:
 
 
 def _counts(settings: ConfigDict) -> Fields:
-    return read_counts(existing(settings.path), settings.columns)
+    return read_counts(existing(settings.path), settings.columns, settings.id_case)
 
 
 # `data.kind` -> a function from the settings to the arguments of `Sequences`.

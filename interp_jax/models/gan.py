@@ -10,9 +10,10 @@ from interp_jax.models.layers import dense
 from interp_jax.models.model import Model
 from interp_jax.models.networks import Decoder, Network
 from interp_jax.pixels import Images, UnitImages
-from interp_jax.shard import Shard
+from interp_jax.shard import Shard, whole_batch
 
 Codes = Float[Array, "batch d"]
+CRITIC_WIDTH = 256
 _he = nn.initializers.he_normal()
 
 
@@ -21,12 +22,15 @@ def critic_layer(x: Float[Array, "batch n"], width: int, name: str) -> Float[Arr
 
 
 class CriticFeatures(nn.Module):
-    """The encoder's stack without BatchNorm, whose statistics would give a fake batch away."""
+    """The encoder's stack without BatchNorm, and a last feature: how much the batch varies.
+
+    That lets the critic see a generator that makes one image only.
+    """
 
     network: Network
 
     @nn.compact
-    def __call__(self, x: Images) -> Float[Array, "batch n"]:
+    def __call__(self, x: Images, shard: Shard) -> Float[Array, "batch n"]:
         grid = self.network.centred(x)
         for level, width in enumerate(self.network.widths):
             if self.network.kind == "cnn" and max(grid.shape[1:3]) > 2:
@@ -36,19 +40,22 @@ class CriticFeatures(nn.Module):
                 grid = nn.leaky_relu(grid, 0.2)
             else:
                 grid = critic_layer(grid.reshape(len(x), -1), width, f"dense{level}")[:, None, None]
-        return grid.reshape(len(x), -1)
+        features = grid.reshape(len(x), -1)
+        variance = shard.mean(jnp.square(features - shard.mean(features)[None]))
+        return jnp.column_stack([features, jnp.full(len(x), jnp.sqrt(variance + 1e-6).mean())])
 
 
 class Critic(nn.Module):
     network: Network
 
     @nn.compact
-    def __call__(self, x: Images, z: Codes | None) -> Float[Array, " batch"]:
-        return dense(CriticFeatures(self.network)(x), 1, "logit")[:, 0].astype(jnp.float32)
+    def __call__(self, x: Images, z: Codes | None, shard: Shard) -> Float[Array, " batch"]:
+        hidden = critic_layer(CriticFeatures(self.network)(x, shard), CRITIC_WIDTH, "image")
+        return dense(hidden, 1, "logit")[:, 0].astype(jnp.float32)
 
 
 class Gan(Model):
-    """`judge(x, z)` is the logit of "real". With real images, z is their `real_codes`."""
+    """`judge` is the logit of "real". With real images, z is their `real_codes`."""
 
     network: Network
     latent_dim: int
@@ -73,8 +80,8 @@ class Gan(Model):
     def real_codes(self, x: Images, shard: Shard | None = None) -> Codes | None:
         return None
 
-    def judge(self, x: Images, z: Codes | None) -> Float[Array, " batch"]:
-        return self.critic(x, z)
+    def judge(self, x: Images, z: Codes | None, shard: Shard) -> Float[Array, " batch"]:
+        return self.critic(x, z, shard)
 
     def decode(self, z: Codes, shard: Shard | None = None) -> UnitImages:
         return (jnp.tanh(self.decoder(z, shard)) + 1) / 2
@@ -86,4 +93,5 @@ class Gan(Model):
         return invert(generate, x, self.latent_dim, prior=self.prior, steps=self.inversion_steps).z
 
     def exercise(self, x: Images) -> Float[Array, " batch"]:
-        return self.judge(self.decode(jnp.zeros((len(x), self.latent_dim))), self.real_codes(x))
+        fake = self.decode(jnp.zeros((len(x), self.latent_dim)))
+        return self.judge(fake, self.real_codes(x), whole_batch(len(x)))

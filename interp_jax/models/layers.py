@@ -38,13 +38,13 @@ def mean_head(
 
 
 class NormActivation(nn.Module):
-    """BatchNorm over the whole batch, then one of `ACTIVATIONS`.
+    """BatchNorm over the whole batch, then one of `ACTIVATIONS` or none.
 
     Flax's BatchNorm miscounts when devices hold padding. If `x` is in blocks, `inside` is its
     `block_mask`: what lies outside is left out of the statistics and comes out as zero.
     """
 
-    activation: str = "leaky_relu"
+    activation: str | None = "leaky_relu"
     momentum: float = 0.9
     epsilon: float = 1e-5
 
@@ -81,7 +81,7 @@ class NormActivation(nn.Module):
         gain = scale * jax.lax.rsqrt(variance + self.epsilon)
         offset = bias - mean * gain
         rows = rows * jnp.tile(gain, (1, places)) + jnp.tile(offset, (1, places))
-        rows = ACTIVATIONS[self.activation](rows)
+        rows = ACTIVATIONS[self.activation](rows) if self.activation else rows
         return (rows if keep is None else masked(rows, keep)).astype(x.dtype).reshape(x.shape)
 
 
@@ -106,7 +106,7 @@ class Hidden(nn.Module):
     """A dense layer, as `Down` is a convolution."""
 
     features: int
-    activation: str
+    activation: str | None
 
     @nn.compact
     def __call__(

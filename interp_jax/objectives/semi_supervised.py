@@ -19,11 +19,18 @@ from interp_jax.objectives.objective import (
 from interp_jax.shard import joined, local_shard
 
 PARTS = ("loss", "reconstruction", "kl", "supervision")
+_SPREAD_PACE = 100
 
 
 def label_surprise(discrete: bool, q: Gaussian, y: Labels) -> Float[Array, " batch"]:
-    """-log q(y | x)."""
-    return optax.softmax_cross_entropy(q.mean, y) if discrete else -q.log_density(y)
+    """-log q(y | x). A continuous label's mean is fitted as if its variance were 1.
+
+    Else a wide variance would excuse the encoder from the items that it gets wrong.
+    """
+    if discrete:
+        return optax.softmax_cross_entropy(q.mean, y)
+    spread = q._replace(mean=jax.lax.stop_gradient(q.mean))
+    return jnp.square(q.mean - y).sum(1) / 2 - spread.log_density(y) / _SPREAD_PACE
 
 
 def semi_supervised(
@@ -31,14 +38,18 @@ def semi_supervised(
 ) -> Objective:
     """`data` holds "items", the indices of the "labelled" ones, and their "labels".
 
-    Each batch is joined by a quarter as many labelled items. An unknown discrete label is summed
-    over; a continuous one is sampled. `weight` multiplies -log q(y | x), in nats like the KL.
+    Labelled items have their own share of a batch, and at least a quarter. An unknown discrete
+    label is summed over; a continuous one is sampled. `weight` multiplies `label_surprise`, in nats
+    like the KL.
     """
+    size = settings.batch_size
     guesses = model.label_size if model.discrete else 1
 
     def batch_loss(bound: SemiVae, data: Any, key: PRNGKeyArray, step: Step) -> Parts:
-        shard, chosen, label_keys = draw_batch(data, settings.batch_size, key)
-        known, count = local_shard(max(2, settings.batch_size // 4)), len(chosen)
+        labelled = max(size * len(data["labelled"]) // len(data["items"]), size // 4)
+        known = local_shard(min(max(labelled, 1), size - 1))
+        shard, chosen, label_keys = draw_batch(data, size - known.size, key)
+        count = len(chosen)
         rows = known.choose(jax.random.fold_in(key, 2), len(data["labelled"]))
         both, labels = joined(shard, known), data["labels"][rows]
         x = observed(model, data["items"][jnp.append(chosen, data["labelled"][rows])], both, key)

@@ -37,7 +37,7 @@ def test_the_def_format(text, tmp_path):
     "text",
     [
         "user,item,count\nann,tea,2\nbo,jam,1\nann,jam,3\n",
-        "Plays\n\nCount;User ID;Item\n3;ann;jam\n\n1;bo;jam\n1;ann;tea\n1;ann;tea\n",
+        "Plays\n\nCount;User ID;Item\n3;ann;jam\n\n1;bo;jam\n1;ann;tea\n1;\uff41nn;tea\n",
         "user\titem\n" + "ann\ttea\n" * 2 + "ann\tjam\n" * 3 + "bo\tjam\n",
     ],
 )
@@ -57,6 +57,8 @@ def test_a_table_of_users_and_items(text, tmp_path):
         ("a.dat", "9999999999 3", "1 to 1,000,000 rows"),
         ("a.npz", "text", "cannot read"),
         ("a.csv", "user,item,rating\n1,2,3.5\n", "line 2: '3.5' is not a whole number"),
+        ("a.csv", "user,item,count\n1,2,3.000\n", "may be in thousands"),
+        ("a.csv", "user,item\nann,tea\nAnn,jam\n", "set data.id_case"),
         ("a.csv", "user,item,stars\n1,2,3\n", "cannot tell which columns"),
         ("a.csv", "user,item\n1,2\n3,\n", "missing user or item"),
     ],

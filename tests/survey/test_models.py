@@ -174,3 +174,21 @@ def test_settings_that_do_not_fit_are_refused_before_training(
     with pytest.raises(InputError, match=message):
         train_and_evaluate(tiny_config(changes), tmp_path)
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_bfloat16_keeps_the_loss_and_the_codes_in_float32(name, tiny_config):
+    config = tiny_config(settings_of(name) | {"model.dtype": "bfloat16"})
+    data, key = read_data(config.data, 0), jax.random.key(0)
+    model, objective = (
+        f(config, data.summary()) for f in (recipe.build_model, recipe.build_objective)
+    )
+
+    def outputs(visible, step):
+        variables = objective.init(visible, key)
+        loss = objective.loss(variables, visible, key, step)[0]["loss"]
+        return loss, model.apply(variables, visible["items"][:2], method="encode")
+
+    on_device = jax.vmap(outputs, (None, 0), axis_name=DEVICE_AXIS)
+    shapes = jax.eval_shape(on_device, recipe.training_data(config, data), np.zeros(1, int))
+    assert [shape.dtype for shape in shapes] == [np.float32] * 2

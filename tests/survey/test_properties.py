@@ -1,0 +1,128 @@
+"""Each model shows, on real data, the property that it exists for. `-s` prints the figures."""
+
+import functools
+import tempfile
+
+import jax
+import numpy as np
+import optax
+import pytest
+from sklearn.decomposition import LatentDirichletAllocation
+
+import interp_jax
+from interp_jax import recipe
+from interp_jax.config import load_config, override
+from interp_jax.evaluation import documents
+from interp_jax.objectives.elbo import observed
+from interp_jax.objectives.objective import objective_of
+from interp_jax.objectives.semi_supervised import label_surprise
+from interp_jax.shard import local_shard
+from interp_jax.training import checkpoints
+from interp_jax.training.loop import Schedule, train
+from interp_jax.workdir import locate
+
+pytestmark = pytest.mark.slow
+
+
+@pytest.fixture
+def trained(real_data, tmp_path):
+    def run(config, changes):
+        folder = {"mnist": "mnist", "counts": "def-wikipedia"}.get(config)
+        changes = changes | ({"data.path": str(real_data(folder))} if folder else {})
+        workdir = tempfile.mkdtemp(dir=tmp_path)
+        results = interp_jax.train_and_evaluate(
+            override(load_config(f"{config}:small"), changes), workdir
+        )
+        print("\nMEASURED", changes, {k: v for k, v in results.model.items() if k != "topics"})
+        return results, interp_jax.load(workdir)
+
+    return run
+
+
+@pytest.fixture
+def mnist(trained):
+    return functools.partial(trained, "mnist")
+
+
+def test_a_sphere_fits_digits_better_than_a_plane(mnist):
+    sphere, plane = (
+        mnist(changes)[0].model["likelihood"]["log_likelihood"]["mean"]
+        for changes in ({"model.name": "vmf", "model.latent_dim": 3}, {"model.latent_dim": 2})
+    )
+    assert sphere > plane
+
+
+def test_the_ladder_uses_its_upper_layers_more(mnist):
+    def upper(name):
+        changes = {"model.name": name, "model.layers": 4, "train.kl_warmup": 1000}
+        _, *layers = mnist(changes)[0].model["parts"].values()
+        return np.sum([(layer["kl"], layer["active_units"]) for layer in layers], axis=0)
+
+    assert (upper("lvae") > upper("hvae") + 1).all()
+
+
+def test_unlabelled_digits_improve_on_the_same_classifier(mnist, tmp_path):
+    changes = {"model.name": "semi", "model.labels": 100, "train.steps": 2500, "eval.samples": 1}
+    results, run = mnist(changes)
+    data = run.read_data()
+
+    def supervised(bound, visible, key, step):
+        shard = local_shard(run.config.train.batch_size)
+        rows = shard.choose(key, len(visible["labels"]))
+        x = observed(bound, visible["items"][visible["labelled"][rows]], shard, key)
+        return {
+            "loss": shard.mean(
+                label_surprise(True, bound.classifier(x, shard), visible["labels"][rows])
+            )
+        }
+
+    alone = objective_of(
+        run.model, supervised, ("loss",), optax.adam(run.config.train.learning_rate)
+    )
+    train(
+        alone,
+        recipe.training_data(run.config, data),
+        0,
+        Schedule(2500, 2500, 500),
+        locate(tmp_path),
+    )
+    variables, _ = checkpoints.restore_variables(locate(tmp_path / "checkpoints"), 2500)
+    test = data.indices("test")
+    guesses = run.model.apply(jax.device_put(variables), data.x[test], method="encode")[
+        :, :10
+    ].argmax(1)
+    accuracy = np.mean(guesses == data.labels["label"][test])
+    print("MEASURED alone", accuracy)
+    assert results.model["label"]["accuracy"] > accuracy + 0.04 > 0.7
+
+
+def test_a_bigans_encoder_inverts_its_generator(mnist):
+    errors = mnist({"model.name": "bigan", "model.latent_dim": 8})[0].model["recovery"]
+    assert errors["mean_error"] < 0.3 * errors["chance_error"]
+
+
+def test_inversion_recovers_a_gans_codes(mnist):
+    errors = mnist({"model.name": "gan", "model.latent_dim": 8, "eval.item_count": 200})[0].model[
+        "recovery"
+    ]
+    assert errors["median_error"] < 0.02 * errors["chance_error"]
+
+
+def test_a_def_predicts_articles_as_well_as_lda(trained):
+    results, run = trained("counts", {})
+    data = run.read_data()
+    seen, hidden = documents.halves(data.x[data.indices("test")], 0)
+    lda = LatentDirichletAllocation(
+        run.config.model.latent_dim, max_iter=30, topic_word_prior=0.1, random_state=0
+    )
+    shares = lda.fit(data.x[data.indices("train")].to_scipy().astype(float)).transform(
+        seen.to_scipy()
+    )
+    topics = lda.components_ / lda.components_.sum(1, keepdims=True)
+    peer = documents.perplexity(
+        documents.surprise(lambda rows: shares[rows] @ topics, hidden), hidden
+    )
+    print("MEASURED LDA", peer, *results.model["topics"][:8], sep="\nMEASURED ")
+    ours = results.model["perplexity"]
+    assert ours["model"] < min(1.03 * peer, 0.75 * ours["unigram"])
+    assert any({"city", "population"} <= set(topic["words"]) for topic in results.model["topics"])
