@@ -19,7 +19,7 @@ from interp_jax.distributions.families import BERNOULLI, GAMMA, NORMAL, POISSON,
 from interp_jax.models.model import Model, named_parts
 
 # Shapes below 1 make a gamma variable sparse.
-_LATENT_SHAPE, _WEIGHT_PRIOR, _TOP_DRIVE = 0.3, (0.1, -0.3), 0.5
+_LATENT_SHAPE, _WEIGHT_PRIOR, _TOP_DRIVE = 0.3, (0.3, -0.3), 0.5
 _SCORE_SAMPLES, _LOCAL_RATE = 4, 0.2
 
 Raw = Float[Array, "_parameters *_shape"]  # a posterior's unconstrained parameters

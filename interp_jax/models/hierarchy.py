@@ -57,7 +57,7 @@ class Rung(nn.Module):
             x = ACTIVATIONS[self.activation](nn.LayerNorm(name=f"{name}_norm")(x))
         mean, log_variance = gaussian_head(x, self.size)
         # A layer that starts out as mere noise is dropped before it can become of use.
-        return Gaussian(mean, log_variance - 2), x
+        return Gaussian(mean, log_variance - 2.5), x
 
 
 class Hierarchy(CnnVae):

@@ -53,12 +53,15 @@ def test_a_sphere_fits_digits_better_than_a_plane(mnist):
 
 
 def test_the_ladder_uses_its_upper_layers_more(mnist):
-    def upper(name):
-        changes = {"model.name": name, "model.layers": 4, "train.kl_warmup": 1000}
-        _, *layers = mnist(changes)[0].model["parts"].values()
-        return np.sum([(layer["kl"], layer["active_units"]) for layer in layers], axis=0)
+    def use(name, changes=()):
+        """The KL and the active units of each layer."""
+        layers = mnist({"model.name": name, "model.layers": 4, **dict(changes)})[0].model["parts"]
+        return np.array([(layer["kl"], layer["active_units"]) for layer in layers.values()])
 
-    assert (upper("lvae") > upper("hvae") + 1).all()
+    ladder, plain, warmed = use("lvae"), use("hvae"), use("hvae", {"train.kl_warmup": 1000})
+    assert (ladder[1:].sum(0) > plain[1:].sum(0) + 1).all()
+    # Warm-up alone wakes the second layer, but none above it.
+    assert (ladder[2:].sum(0) > warmed[2:].sum(0) + 0.2).all()
 
 
 def test_unlabelled_digits_improve_on_the_same_classifier(mnist, tmp_path):
@@ -111,17 +114,22 @@ def test_inversion_recovers_a_gans_codes(mnist):
 def test_a_def_predicts_articles_as_well_as_lda(trained):
     results, run = trained("counts", {})
     data = run.read_data()
-    seen, hidden = documents.halves(data.x[data.indices("test")], 0)
-    lda = LatentDirichletAllocation(
-        run.config.model.latent_dim, max_iter=30, topic_word_prior=0.1, random_state=0
-    )
-    shares = lda.fit(data.x[data.indices("train")].to_scipy().astype(float)).transform(
-        seen.to_scipy()
-    )
-    topics = lda.components_ / lda.components_.sum(1, keepdims=True)
-    peer = documents.perplexity(
-        documents.surprise(lambda rows: shares[rows] @ topics, hidden), hidden
-    )
+    articles = data.x[data.indices("train")].to_scipy().astype(float)
+
+    def perplexity(lda, split):
+        seen, hidden = documents.halves(data.x[data.indices(split)], 0)
+        shares = lda.transform(seen.to_scipy().astype(float))
+        topics = lda.components_ / lda.components_.sum(1, keepdims=True)
+        return documents.perplexity(
+            documents.surprise(lambda rows: shares[rows] @ topics, hidden), hidden
+        )
+
+    options = {"n_components": run.config.model.latent_dim, "max_iter": 30, "random_state": 0}
+    rivals = [
+        LatentDirichletAllocation(topic_word_prior=p, **options).fit(articles)
+        for p in (0.1, 0.3, 0.6)
+    ]
+    peer = perplexity(min(rivals, key=lambda lda: perplexity(lda, "validation")), "test")
     print("MEASURED LDA", peer, *results.model["topics"][:8], sep="\nMEASURED ")
     ours = results.model["perplexity"]
     assert ours["model"] < min(1.03 * peer, 0.75 * ours["unigram"])
