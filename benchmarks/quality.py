@@ -16,7 +16,7 @@ from interp_jax.config import default_workdir, load_config, override
 
 
 class Side(NamedTuple):
-    """A config, changes to it, and the rows of its results of which the best is taken."""
+    """A config, changes to it, and a row of its results; with none, its best interpolator."""
 
     config: str
     changes: dict[str, object]
@@ -24,17 +24,9 @@ class Side(NamedTuple):
 
 
 NO_LABELS, NEW_OBJECTS = {"train.t": "recovered"}, {"data.split_by": "object"}
-CLOSED_FORMS = (
-    "linear",
-    "slerp",
-    "normalised",
-    "normalised_slerp",
-    "cauchy_linear",
-    "spherical_cauchy_linear",
-)
 # The KL weights gave the lowest MSE on the chairs' validation split.
 MLP_DECODE = Side("shapenet:small", {"iat.loss": "mlp_decode", "train.kl_weight": 2e-5}, ("mlp",))
-PLAIN = Side("shapenet:small", {"train.kl_weight": 1e-3}, CLOSED_FORMS)
+PLAIN = Side("shapenet:small", {"train.kl_weight": 1e-3}, ())
 CONTESTS = {
     "labels": (Side("best_images:small", {}, ("own",)), MLP_DECODE),
     "no_labels": (Side("best_images:small", NO_LABELS, ("own",)), PLAIN),
@@ -47,13 +39,14 @@ CONTESTS = {
     ),
     "graph_no_labels": (
         Side("best_graph:small", NO_LABELS, ("linear",)),
-        Side("citation:small", {}, CLOSED_FORMS),
+        Side("citation:small", {}, ()),
     ),
 }
 
 
 def errors(side: Side, path: str, seed: int, root: str) -> dict[str, float]:
     """Each of the side's rows' MSE, or 1 - eIoU."""
+    from interp_jax.interpolate import INTERPOLATORS
     from interp_jax.job import is_finished, train_and_evaluate
 
     config = override(load_config(side.config), {**side.changes, "data.path": path, "seed": seed})
@@ -67,7 +60,7 @@ def errors(side: Side, path: str, seed: int, root: str) -> dict[str, float]:
         row: methods[row]["mse"]["mean"]
         if "mse" in methods[row]
         else 1 - methods[row]["eiou"]["mean"]
-        for row in side.rows
+        for row in side.rows or INTERPOLATORS
     }
 
 

@@ -16,7 +16,8 @@ from typing import Any
 
 import numpy as np
 
-from interp_jax import cli, recipe
+from interp_jax import cli
+from interp_jax.checks import check
 from interp_jax.config import load_config, override
 from interp_jax.data.images import as_picture
 from interp_jax.data.readers import read_data
@@ -99,7 +100,7 @@ def main(argv: Sequence[str] | None = None) -> None:
     with cli.one_line_errors():
         kind = BUILDERS[flags.name]
         config = override(load_config(kind.CONFIG_FILE), cli.config_overrides(rest))
-        recipe.check(config)
+        check(config)
         # TFDS would keep the old data and report success.
         if (folder := flags.output / flags.name / str(kind.VERSION)).exists():
             raise InputError(f"{folder} exists; remove it, or choose another --output")

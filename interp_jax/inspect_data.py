@@ -30,8 +30,8 @@ def load_data(path: str | PathLike[str] = "", *, seed: int = 0, **settings: Any)
 
 def _read(config: ConfigDict) -> "Sequences":
     # Imported late, so that --help and a mistyped setting do not wait for JAX.
+    from interp_jax.checks import check
     from interp_jax.data.readers import read_data
-    from interp_jax.recipe import check
 
     check(config)
     return read_data(config.data, config.seed)

@@ -11,6 +11,7 @@ from etils import epath
 from ml_collections import ConfigDict
 
 from interp_jax import hosts, recipe
+from interp_jax.checks import check
 from interp_jax.config import base, default_workdir, override
 from interp_jax.data.cache import release
 from interp_jax.data.readers import read_data
@@ -41,7 +42,7 @@ def train_and_evaluate(
 
     With `eval_only` the latest checkpoint is scored as it is.
     """
-    recipe.check(config)
+    check(config)
     path = locate(workdir or default_workdir(config))
     data = read_data(config.data, config.seed)
     check_scorable(config, data)

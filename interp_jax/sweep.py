@@ -62,7 +62,7 @@ def _run_one(trial: Trial) -> None:
 
 def _run_all(trials: list[Trial], argv: Sequence[str]) -> None:
     """Each trial has a process of its own, so that even a crash costs only that trial."""
-    from interp_jax.recipe import check
+    from interp_jax.checks import check
 
     for trial in trials:
         check(trial.config)

@@ -6,7 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from interp_jax import load_config, recipe
+from interp_jax import load_config
+from interp_jax.checks import check
 from interp_jax.config import base, default_workdir, flatten, override, shipped_configs
 from interp_jax.main import main
 
@@ -16,7 +17,7 @@ from interp_jax.main import main
 def test_shipped_configs_are_valid_and_found_from_any_folder(file, variant, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     config = load_config(f"configs/{file.name}{variant}")
-    recipe.check(config)
+    check(config)
     assert config.name == file.stem
 
 

@@ -9,13 +9,7 @@ from jaxtyping import Array, Float, PRNGKeyArray
 
 from interp_jax.distributions.gaussian import standard_normal
 from interp_jax.models.gan import Gan
-from interp_jax.objectives.objective import (
-    Objective,
-    Parts,
-    Step,
-    Variables,
-    initialiser,
-)
+from interp_jax.objectives.objective import Objective, Parts, Step, Variables, initialiser
 from interp_jax.pixels import to_unit
 from interp_jax.shard import local_shard
 
@@ -54,9 +48,8 @@ def adversarial(
             )
 
         fixed = stop_gradient(variables)
-        judging = surprise(variables, stop_gradient(real), 1) + surprise(
-            variables, stop_gradient(fake), -1
-        )
+        judging = surprise(variables, stop_gradient(real), 1)
+        judging += surprise(variables, stop_gradient(fake), -1)
         fooling = surprise(fixed, fake, 1) + (0 if real[1] is None else surprise(fixed, real, -1))
         return {"loss": judging + fooling, "critic": judging, "generator": fooling}, statistics
 

@@ -9,12 +9,7 @@ import optax
 from jaxtyping import Array, Float, Int, PRNGKeyArray
 
 from interp_jax.models.model import Draw, Keys
-from interp_jax.objectives.objective import (
-    Objective,
-    Parts,
-    Step,
-    objective_of,
-)
+from interp_jax.objectives.objective import Objective, Parts, Step, objective_of
 from interp_jax.pixels import binarised
 from interp_jax.shard import Shard, local_shard
 
