@@ -14,7 +14,6 @@ from interp_jax.evaluation.results import Results, RunResults
 from interp_jax.geometry import point_along
 from interp_jax.graphs import Snapshots
 from interp_jax.pixels import to_bytes
-from interp_jax.properties import scored_items
 from interp_jax.report import charts, latent, pictures
 from interp_jax.report.model_facts import facts
 from interp_jax.report.samples import model_grids
@@ -39,7 +38,9 @@ def run_report(run: Run, data: Sequences, results: RunResults) -> str:
     if isinstance(results, Results):
         shown = _path_pictures(run, data, results) | {"by_span": charts.by_span(summary)}
     if isinstance(data.x, np.ndarray):
-        shown["grids"] += model_grids(run, data, scored_items(run, data))
+        for name, rows in model_grids(run, data).items():
+            strips = {label: pictures.strip(to_bytes(row)) for label, row in rows.items()}
+            shown["grids"].append({"name": name, "t": [], "rows": strips})
     shown["figures"]["Training"] = charts.loss_curves(run.history)
     boards = {"Scores": summary} | {EXTRAS[name]: summary[name] for name in results.extras}
     subject = "interpolation" if isinstance(results, Results) else run.config.model.name

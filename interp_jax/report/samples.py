@@ -4,36 +4,25 @@ from typing import Any
 
 import jax
 import numpy as np
-from jaxtyping import Int
 
 from interp_jax.data.sequences import Sequences
 from interp_jax.models.semi import SemiVae
-from interp_jax.pixels import to_bytes
-from interp_jax.properties import label_of
-from interp_jax.report.pictures import strip
+from interp_jax.properties import label_of, scored_items
 from interp_jax.run import Run
 
 _COLUMNS, _EXAMPLES = 10, 2
 
 
-def _grid(name: str, rows: dict[str, Any]) -> dict[str, Any]:
-    return {
-        "name": name,
-        "t": [],
-        "rows": {label: strip(to_bytes(row)) for label, row in rows.items()},
-    }
-
-
-def model_grids(
-    run: Run, data: Sequences, items: Int[np.ndarray, " items"]
-) -> list[dict[str, Any]]:
+def model_grids(run: Run, data: Sequences) -> dict[str, dict[str, Any]]:
+    """Title -> the name of a row -> its images."""
+    items = scored_items(run, data)
     shown = items[np.linspace(0, len(items) - 1, _COLUMNS).astype(int)]
     z = np.asarray(run.encode(data.x[shown]))
-    grids = [_grid("Reconstructions", {"truth": data.x[shown], "decoded": run.decode(z)})]
+    grids = {"Reconstructions": {"truth": data.x[shown], "decoded": run.decode(z)}}
     if run.can_sample:
         keys = jax.random.split(jax.random.key(run.config.seed), _EXAMPLES)
         draws = {f"draws {n + 1}": run.sample(key, _COLUMNS) for n, key in enumerate(keys)}
-        grids.append(_grid("Samples from the prior", draws))
+        grids["Samples from the prior"] = draws
 
     def changed(example: int, part: slice, values: np.ndarray) -> Any:
         codes = np.tile(z[example * _COLUMNS // _EXAMPLES], (_COLUMNS, 1))
@@ -46,13 +35,13 @@ def model_grids(
             for name, part in parts.items()
             for example in range(_EXAMPLES)
         }
-        grids.append(
-            _grid("One part of a code, taken in turn from each item under Reconstructions", rows)
-        )
+        grids["One part of a code, taken in turn from each item under Reconstructions"] = rows
     if isinstance(run.model, SemiVae):
         label, encoded = label_of(run, data)
         _, distinct = np.unique(label.values(data), return_index=True)
         values = encoded[distinct[np.linspace(0, len(distinct) - 1, _COLUMNS).astype(int)]]
-        rows = {f"item {n + 1}": changed(n, parts["label"], values) for n in range(_EXAMPLES)}
-        grids.append(_grid(f"Steering {label.name} from its lowest value to its highest", rows))
+        rows = {
+            f"steering, item {n + 1}": changed(n, parts["label"], values) for n in range(_EXAMPLES)
+        }
+        grids[f"Steering {label.name} from its lowest value to its highest"] = rows
     return grids

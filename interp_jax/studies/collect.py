@@ -136,5 +136,7 @@ def _read(workdir: epath.Path) -> Finished:
 def _distinct_name(own: dict[str, Any], everyone: list[dict[str, Any]]) -> str:
     """The config's name, with the settings that tell this study from its namesakes."""
     namesakes = [other for other in everyone if other["name"] == own["name"]]
-    differing = [f"{k}={v}" for k, v in own.items() if any(other[k] != v for other in namesakes)]
+    twins = [other for other in namesakes if other["model.name"] == own["model.name"]]
+    differing = [f"model.name={own['model.name']}"] * (len(twins) < len(namesakes))
+    differing += [f"{k}={v}" for k, v in own.items() if any(other[k] != v for other in twins)]
     return own["name"] + (f" ({', '.join(differing)})" if differing else "")
