@@ -33,7 +33,7 @@ def main() -> None:
     axes.set_yticks((np.arange(len(rows)) + 0.5) * len(sheet) / len(rows), list(rows))
     axes.tick_params(length=0)
     figure.supxlabel(data.source, fontsize="small")
-    figure.savefig(flags.picture, dpi=100)
+    figure.savefig(flags.picture, dpi=100, bbox_inches="tight")
 
 
 if __name__ == "__main__":

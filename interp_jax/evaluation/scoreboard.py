@@ -39,7 +39,7 @@ class Scoreboard:
 
     def rivals(self, metric: str) -> list[str]:
         """The rows that compete on `metric`, best first. Reconstruction sees the answer."""
-        unranked = None if self.protocol["cases"] == "items" else RECONSTRUCTION
+        unranked = None if self.protocol.get("cases") == "items" else RECONSTRUCTION
         names = [n for n, row in self.scores.items() if metric in row and n != unranked]
         sign = -1 if METRICS[metric].higher_is_better else 1
         return sorted(names, key=lambda name: sign * self.mean(name, metric).mean)

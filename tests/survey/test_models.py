@@ -111,11 +111,17 @@ def test_images_without_a_t_get_the_scores_that_apply(tiny_config, spots, tmp_pa
         interp_jax.evaluate(run.encode, run.decode, run.read_data())
 
 
-def planted(rows=120, topics=4, words=40, seed=0):
-    """Each topic has ten words of its own, and each row draws on few topics."""
-    rng = np.random.default_rng(seed)
+def planted(family, rows=120, topics=4, words=40):
+    """Each topic has ten words of its own, and each row draws on few topics, by `family`."""
+    rng = np.random.default_rng(0)
     factors = np.kron(np.eye(topics), np.ones(words // topics)) * rng.uniform(0.5, 1.5, words)
-    return factors, rng.poisson(rng.gamma(0.4, 8, (rows, topics)) @ factors)
+    amounts = rng.gamma(0.4, 8, (rows, topics))
+    amounts = {
+        "gamma": amounts,
+        "poisson": 4 * rng.poisson(amounts / 4),
+        "bernoulli": 8 * (amounts > 3),
+    }
+    return factors, rng.poisson(amounts[family] @ factors)
 
 
 @pytest.mark.parametrize(
@@ -133,7 +139,7 @@ def planted(rows=120, topics=4, words=40, seed=0):
     ids=str,
 )
 def test_a_def_recovers_planted_factors(changes, tmp_path):
-    factors, counts = planted()
+    factors, counts = planted(changes.get("model.latents", "gamma").split(",")[0])
     scipy.sparse.save_npz(tmp_path / "plays.npz", scipy.sparse.csr_array(counts))
     changes = changes | {
         "data.path": str(tmp_path / "plays.npz"),
