@@ -1,9 +1,9 @@
 """The graph method that interpolates best. docs/best.md has its scores, and how it works.
 
-    python -m interp_jax.main --config=configs/best_graph.py:small
+    python -m interp_jax.main --config=configs/best_graph.py:small --config.data.path=edges.csv
 
-By default the data is the citation network. For an edge list of your own, add
---config.data.kind=edges --config.data.path=edges.csv. With no labels, --config.train.t=recovered.
+Without `data.path`, or with the folder of SNAP's files, the data is the citation network. With no
+labels, add --config.train.t=recovered.
 """
 
 from ml_collections import ConfigDict
@@ -13,7 +13,7 @@ from interp_jax.config import base, is_small
 
 def get_config(variant: str = "") -> ConfigDict:
     config = base("best_graph")
-    config.data.kind = "citation"
+    config.data.kind = "graph"
     config.model.name = "timeline"
     config.model.hidden_dim = 32 if is_small(variant) else 128
     config.train.steps = 500 if is_small(variant) else 2000

@@ -88,7 +88,6 @@ def test_the_timeline_follows_edges_that_come_and_go(tmp_path):
     rows = (f"{a},{b},{t}" for a, b, t in rng.integers(0, [30, 30, 1000], (400, 3)))
     (tmp_path / "edges.csv").write_text("source,target,time\n" + "\n".join(rows))
     changes = {
-        "data.kind": "edges",
         "data.path": str(tmp_path / "edges.csv"),
         "data.window": 300,
         "eval.triplets": 100,

@@ -147,8 +147,8 @@ def test_a_kill_while_an_old_checkpoint_is_being_removed(start, workdir):
     ("largest_file", "steps", "unwritten", "kept"),
     [
         (100, 6, "experiment.json", 4),
-        (2500, 200, "tensorboard", 4),
-        (2500, 6, "checkpoints/6", 4),
+        (3300, 200, "tensorboard", 4),
+        (3300, 6, "checkpoints/6", 4),
         (120_000, 6, "report.html", 6),
     ],
 )

@@ -49,6 +49,14 @@ def _citation(settings: ConfigDict) -> Fields:
     return read_citation(existing(settings.path) if settings.path else download(), settings)
 
 
+def _any_graph(settings: ConfigDict) -> Fields:
+    return (
+        _edge_list(settings)
+        if settings.path and existing(settings.path).is_file()
+        else _citation(settings)
+    )
+
+
 def _mnist(settings: ConfigDict) -> Fields:
     return read_labelled(existing(settings.path), settings.image_size)
 
@@ -64,6 +72,7 @@ READERS = {
     "co3d": _co3d,
     "edges": _edge_list,
     "citation": _citation,
+    "graph": _any_graph,
     "mnist": _mnist,
     "counts": _counts,
 }
