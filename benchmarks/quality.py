@@ -28,7 +28,8 @@ NO_LABELS, NEW_OBJECTS = {"train.t": "recovered"}, {"data.split_by": "object"}
 MLP_DECODE = Side("shapenet:small", {"iat.loss": "mlp_decode", "train.kl_weight": 2e-5}, ("mlp",))
 PLAIN = Side("shapenet:small", {"train.kl_weight": 1e-3}, ())
 CONTESTS = {
-    "labels": (Side("best_images:small", {}, ("own",)), MLP_DECODE),
+    # As many steps as fit in the time that mlp_decode trains for.
+    "labels": (Side("best_images:small", {"train.steps": 4500}, ("own",)), MLP_DECODE),
     "no_labels": (Side("best_images:small", NO_LABELS, ("own",)), PLAIN),
     "new_objects": tuple(
         Side("best_images:small", NEW_OBJECTS, (row,)) for row in ("own", "crossfade")
