@@ -27,6 +27,14 @@ def use_native() -> bool:
     return jax.default_backend() != "cpu"
 
 
+def stored(array: Float[Array, "*shape"]) -> Float[Array, "*shape"]:
+    """Has the CPU backend write `array` out once, and its gradient too.
+
+    Left alone it redoes the work inside every reader: for each tap, or a channel's for each pixel.
+    """
+    return array if use_native() else lax.optimization_barrier(array)
+
+
 def native(x: Grid, kernel: Kernel, stride: int) -> Grid:
     return lax.conv_general_dilated(
         x, kernel, (stride, stride), ((1, 1), (1, 1)), dimension_numbers=("NHWC", "HWIO", "NHWC")
@@ -49,22 +57,23 @@ def up(y: Grid, kernel: Kernel, size: Size) -> Grid:
 
 
 # The last stage is the largest and has the fewest channels, which starves a matrix product. It is
-# therefore kept in blocks of 2 x 2 pixels, laid along the channels. Block i holds rows 2i - 1 and
-# 2i: with that offset both of the stage's convolutions touch only 2 x 2 neighbouring blocks.
+# therefore kept in blocks of 2 x 2 pixels, laid along the channels. Block i holds rows 2i and
+# 2i + 1, and each of the stage's convolutions touches only 2 x 2 neighbouring blocks.
 
 
 def up_to_blocks(y: Grid, kernel: Kernel) -> Grid:
     """`up`, in blocks. The caller must zero what lies outside `block_mask`."""
-    # Indexed by (input i - 1 or i, place in the block, tap).
+    # Indexed by (input i or i + 1, place in the block, tap).
     taps = np.zeros((2, 2, 3), kernel.dtype)
-    taps[0, 0, 2] = taps[1, 0, 0] = taps[1, 1, 1] = 1
+    taps[0, 0, 1] = taps[0, 1, 2] = taps[1, 1, 0] = 1
     matrix = jnp.einsum("ipa,jqb,abfc->ijcpqf", taps, taps, kernel)
-    return _times(_neighbours(y), matrix.reshape(4 * y.shape[-1], -1))
+    windows = _windows(jnp.pad(y, ((0, 0), (0, 1), (0, 1), (0, 0))))
+    return _times(windows, matrix.reshape(4 * y.shape[-1], -1))
 
 
 def block_mask(size: Size) -> Bool[np.ndarray, "rows columns 4"]:
     """Which places of which blocks lie inside an image of `size`."""
-    rows, columns = (np.pad(np.ones(n, bool), (1, 1 + n % 2)).reshape(-1, 2) for n in size)
+    rows, columns = (np.pad(np.ones(n, bool), (0, n % 2)).reshape(-1, 2) for n in size)
     return (rows[:, None, :, None] & columns[None, :, None, :]).reshape(len(rows), -1, 4)
 
 
@@ -72,14 +81,16 @@ def from_blocks(blocks: Grid, kernel: Kernel, size: Size) -> Grid:
     """A stride-1 convolution that reads blocks and writes an ordinary image of `size`."""
     batch, rows, columns, features = blocks.shape
     channels = kernel.shape[-1]
-    # Indexed by (output pair i - 1 or i, place in the pair, place in the block, tap).
+    # Indexed by (output pair i or i + 1, place in the pair, place in the block, tap). Pair i is
+    # rows 2i - 1 and 2i.
     pair, output, place, tap = np.indices((2, 2, 2, 3))
     taps = (tap == 2 * (1 - pair) + place - output).astype(kernel.dtype)
     matrix = jnp.einsum("iopa,jrqb,abfc->pqfijorc", taps, taps, kernel).reshape(features, -1)
-    shape = (batch, rows - 1, columns - 1, 4 * channels)
-    pairs = _adjoint(_neighbours, shape, _times(blocks, matrix))
+    shape = (batch, rows + 1, columns + 1, 4 * channels)
+    pairs = stored(_adjoint(_windows, shape, _times(blocks, matrix)))
     image = pairs.reshape(*shape[:3], 2, -1).swapaxes(2, 3)
-    return image.reshape(batch, 2 * rows - 2, 2 * columns - 2, channels)[:, : size[0], : size[1]]
+    image = image.reshape(batch, 2 * rows + 2, 2 * columns + 2, channels)
+    return stored(image[:, 1 : 1 + size[0], 1 : 1 + size[1]])
 
 
 def _patches(x: Grid) -> Grid:
@@ -112,10 +123,11 @@ def _shift(x: Grid, axis: int) -> Grid:
     return lax.pad(x, jnp.zeros((), x.dtype), padding)
 
 
-def _neighbours(y: Grid) -> Grid:
-    """Every 2 x 2 window that touches the grid, along the channels."""
-    windows = [jnp.pad(y, ((0, 0), (1 - i, i), (1 - j, j), (0, 0))) for i in (0, 1) for j in (0, 1)]
-    return jnp.concatenate(windows, axis=-1)
+def _windows(y: Grid) -> Grid:
+    """Every 2 x 2 window, along the channels."""
+    rows, columns = y.shape[1] - 1, y.shape[2] - 1
+    corners = [y[:, i : i + rows, j : j + columns] for i in (0, 1) for j in (0, 1)]
+    return jnp.concatenate(corners, axis=-1)
 
 
 def _times(x: Grid, matrix: Float[Array, "channels features"]) -> Grid:

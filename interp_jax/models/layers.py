@@ -11,7 +11,7 @@ import numpy as np
 from jaxtyping import Array, Bool, Float
 
 from interp_jax.models import convolution
-from interp_jax.models.convolution import Grid, Kernel, Size
+from interp_jax.models.convolution import Grid, Kernel, Size, stored
 from interp_jax.shard import Shard
 
 # PyTorch's default, which the paper's learning rates were chosen for.
@@ -60,19 +60,19 @@ class NormActivation(nn.Module):
         running_variance = self.variable("batch_stats", "variance", jnp.ones, channels)
 
         # XLA's CPU backend sums a flat matrix several times faster than a grid.
-        rows = x.reshape(-1, x.shape[-1]).astype(jnp.float32)
+        rows = stored(x.reshape(-1, x.shape[-1])).astype(jnp.float32)
 
         def masked(values: Array, mask: Array | np.ndarray) -> Array:
             return jnp.where(jnp.broadcast_to(mask, x.shape).reshape(rows.shape), values, 0)
 
-        keep = None if inside is None else np.repeat(inside, channels, axis=-1)
+        keep = None if inside is None or inside.all() else np.repeat(inside, channels, axis=-1)
         if shard is None:
             mean, variance = running_mean.value, running_variance.value
         else:
             counted = rows if keep is None else masked(rows, keep)
             if shard.padded:
                 counted = masked(counted, shard.real.reshape(-1, 1, 1, 1))
-            sums = shard.total(jnp.stack([counted.sum(0), jnp.square(counted).sum(0)]))
+            sums = shard.total(stored(jnp.stack([counted.sum(0), jnp.square(counted).sum(0)])))
             pixels = x.shape[1] * x.shape[2] if inside is None else int(inside.sum())
             mean, square = sums.reshape(2, places, channels).sum(1) / (shard.size * pixels)
             variance = jnp.maximum(square - mean**2, 0)
@@ -80,9 +80,10 @@ class NormActivation(nn.Module):
                 running.value = self.momentum * running.value + (1 - self.momentum) * value
         gain = scale * jax.lax.rsqrt(variance + self.epsilon)
         offset = bias - mean * gain
-        rows = rows * jnp.tile(gain, (1, places)) + jnp.tile(offset, (1, places))
+        rows = rows * stored(jnp.tile(gain, (1, places))) + stored(jnp.tile(offset, (1, places)))
         rows = ACTIVATIONS[self.activation](rows) if self.activation else rows
-        return (rows if keep is None else masked(rows, keep)).astype(x.dtype).reshape(x.shape)
+        rows = rows if keep is None else masked(rows, keep)
+        return stored(rows.astype(x.dtype)).reshape(x.shape)
 
 
 def _kernel(module: nn.Module, name: str, x: Grid, *channels: int) -> Kernel:
