@@ -8,12 +8,22 @@ from typing import TYPE_CHECKING, NamedTuple
 import jax
 import jax.numpy as jnp
 
+from interp_jax._shortcut import shortcut
+
 if TYPE_CHECKING:
+    from collections.abc import Callable
+
     from jaxtyping import Array, Bool, Float
+
+    Vectors = Float[Array, "... dim"]
+    Products = tuple[Float[Array, "... 1"], ...]  # z1 . z1, z2 . z2 and z1 . z2
+    ArcRule = Callable[["Arc", Vectors, Vectors, Float[Array, "... 1"]], Vectors]
 
 # Rounding alone leaves a sine of a few eps between z and -c z. Below this many, the plane
 # that the two span is noise.
 _OPPOSITE_EPS = 32
+# Ends are ordinary if their weights cancel little, and their squares' gradients fit float32.
+_LEAST_COSINE, _MOST_SQUARES = -0.9, 1e10
 
 
 class Arc(NamedTuple):
@@ -27,6 +37,7 @@ class Arc(NamedTuple):
     across_norm: Float[Array, "... 1"]
     opposite: Bool[Array, "... 1"]
     has_zero_end: Bool[Array, "... 1"]  # the other fields are then finite placeholders
+    dim: int
 
 
 def sinc_series(x: Float[Array, "*shape"]) -> Float[Array, "*shape"]:
@@ -71,7 +82,7 @@ def _fixed_normal(direction: Float[Array, "... dim"]) -> Float[Array, "... dim"]
     return ((index == use_second) - overlap * direction) * jax.lax.rsqrt(1 - overlap**2)
 
 
-def between(z1: Float[Array, "... dim"], z2: Float[Array, "... dim"]) -> Arc:
+def _between(z1: Float[Array, "... dim"], z2: Float[Array, "... dim"]) -> Arc:
     """The arc from z1 to z2, with finite gradients for equal, opposite and zero ends."""
     norm1, start, zero1 = _polar(z1)
     norm2, end, zero2 = _polar(z2)
@@ -88,7 +99,70 @@ def between(z1: Float[Array, "... dim"], z2: Float[Array, "... dim"]) -> Arc:
     across_norm = jnp.sqrt(jnp.where(collinear, 1, sine_squared))
     angle = jnp.where(collinear, jnp.where(opposite, jnp.pi, 0), jnp.arctan2(across_norm, cosine))
     across = jnp.where(opposite, _fixed_normal(start), across)
-    return Arc(norm1, norm2, angle, start, across, across_norm, opposite, zero1 | zero2)
+    return Arc(
+        norm1, norm2, angle, start, across, across_norm, opposite, zero1 | zero2, z1.shape[-1]
+    )
+
+
+def _from_products(products: Products, dim: int) -> Arc:
+    """The arc of ordinary ends, with each vector given as its two weights on those ends."""
+    squares1, squares2, product = products
+    norm1, norm2, never = jnp.sqrt(squares1), jnp.sqrt(squares2), jnp.zeros(product.shape, bool)
+    cosine = product / (norm1 * norm2)
+    # Held just under 1, where the angle has a derivative; the path is smooth in the cosine there.
+    highest = 1 - jnp.finfo(cosine.dtype).eps
+    cosine -= jax.lax.stop_gradient(jnp.maximum(cosine - highest, 0))
+    sine = jnp.sqrt((1 - cosine) * (1 + cosine))
+    start = jnp.concatenate([1 / norm1, jnp.zeros_like(norm1)], axis=-1)
+    across = jnp.concatenate([-cosine / norm1, 1 / norm2], axis=-1)
+    return Arc(norm1, norm2, jnp.arctan2(sine, cosine), start, across, sine, never, never, dim)
+
+
+def follow(rule: ArcRule, z1: Vectors, z2: Vectors, lam: Float[Array, "... 1"]) -> Vectors:
+    """`rule(arc, z1, z2, lam)`, which must be linear in the vectors that it is given.
+
+    For ordinary ends three dot products settle the arc, and the rule runs on two weights in place
+    of each vector. Only if some ends are extreme or nearly opposite do the vectors go through it.
+    """
+
+    def weighted(z1: Vectors, z2: Vectors, lam: Array, found: Products) -> Vectors:
+        arc = _from_products(found, z1.shape[-1])
+        first = jnp.zeros_like(arc.start).at[..., 0].set(1)
+        # The barrier keeps the work on a pair of weights out of the loop over coordinates.
+        weights = jax.lax.optimization_barrier(rule(arc, first, 1 - first, lam))
+        return weights[..., :1] * z1 + weights[..., 1:] * z2
+
+    def quick(z1: Vectors, z2: Vectors, lam: Array) -> Vectors:
+        return weighted(z1, z2, lam, _as_products(found, z1, z2))
+
+    def mixed(z1: Vectors, z2: Vectors, lam: Array) -> Vectors:
+        harmless = (jnp.where(ordinary, values, 1) for values in _as_products(found, z1, z2))
+        careful = rule(_between(z1, z2), z1, z2, lam)
+        return jnp.where(ordinary, weighted(z1, z2, lam, tuple(harmless)), careful)
+
+    found = squares1, squares2, product = _products(*jax.lax.stop_gradient((z1, z2)))
+    ordinary = product > _LEAST_COSINE * jnp.sqrt(squares1 * squares2)
+    ordinary &= jnp.minimum(squares1, squares2) > 1 / _MOST_SQUARES
+    ordinary &= jnp.maximum(squares1, squares2) < _MOST_SQUARES
+    return shortcut(ordinary, quick, mixed, z1, z2, lam)
+
+
+def _products(z1: Vectors, z2: Vectors) -> Products:
+    return _dot(z1, z1), _dot(z2, z2), _dot(z1, z2)
+
+
+@jax.custom_jvp
+def _as_products(found: Products, z1: Vectors, z2: Vectors) -> Products:
+    """Gives products that were `found` earlier their derivative, without finding them again."""
+    return found
+
+
+_as_products.defjvp(
+    lambda primals, tangents: (
+        _as_products(*primals),
+        jax.jvp(_products, primals[1:], tangents[1:])[1],
+    )
+)
 
 
 def turn(

@@ -1,7 +1,7 @@
 """Linear interpolation after mapping a distribution onto the Cauchy distribution.
 
 The map is h(x) = tan(pi (F(x) - 1/2)) for a CDF F. It overflows float32 at 13 standard
-deviations, so values are held as their *level*, asinh(h) = log tan(pi F / 2), which is linear
+deviations, so far values are held as their *level*, asinh(h) = log tan(pi F / 2), which is linear
 in the middle and logarithmic in the tails. All functions here are elementwise.
 """
 
@@ -13,9 +13,11 @@ from typing import TYPE_CHECKING
 
 import jax
 import jax.numpy as jnp
+from jax.scipy.special import ndtri
 
 from interp_jax import _chi
 from interp_jax._arc import sinc_series
+from interp_jax._shortcut import shortcut
 
 if TYPE_CHECKING:
     from collections.abc import Callable
@@ -24,6 +26,8 @@ if TYPE_CHECKING:
 
     Values = Float[Array, "..."]
 
+# Below this, in the values and in lam, even the square of h fits float32.
+_NEAR = 8.0
 # Beyond this the larger end wins to within float64's eps, so the rule commutes with scaling.
 _FAR = 1e9
 # Derivatives that truly exceed exp(60) are capped there, to stay finite in float32.
@@ -32,6 +36,44 @@ _LARGEST_EXPONENT = 60.0
 
 def mix_gaussian(x1: Values, x2: Values, lam: Values) -> Values:
     """The Cauchy-linear rule for standard Gaussian values."""
+
+    def mixed(x1: Values, x2: Values, lam: Values) -> Values:
+        near = (jnp.maximum(jnp.abs(x1), jnp.abs(x2)) < _NEAR) & (jnp.abs(lam) < _NEAR)
+        quick = _mix_near(*(jnp.where(near, values, 0) for values in (x1, x2, lam)))
+        return jnp.where(near, quick, _mix_anywhere(x1, x2, lam))
+
+    reach = (jnp.maximum(a.max(initial=0), -a.min(initial=0)) for a in (x1, x2, lam))
+    return shortcut(jnp.stack(list(reach)) < _NEAR, _mix_near, mixed, x1, x2, lam)
+
+
+def _to_cauchy(x: Values) -> Values:
+    """h(x), written so that neither F - 1/2 nor 1 - F is found by subtraction."""
+    side = _side(x)
+    size = side * x * math.sqrt(0.5)
+    return side * _quarter_sine(jax.lax.erf(size)) / _quarter_sine(jax.lax.erfc(size))
+
+
+@jax.custom_jvp
+def _mix_near(x1: Values, x2: Values, lam: Values) -> Values:
+    """The rule as it is defined, which is several times faster than by levels."""
+    h = (1 - lam) * _to_cauchy(x1) + lam * _to_cauchy(x2)
+    side = _side(h)
+    central = side * h < 1
+    share = jnp.arctan(jnp.where(central, side * h, 1 / jnp.maximum(side * h, 1))) / jnp.pi
+    return side * jnp.where(central, math.sqrt(2) * jax.lax.erf_inv(2 * share), -ndtri(share))
+
+
+@_mix_near.defjvp
+def _mix_near_jvp(primals: tuple, tangents: tuple) -> tuple[Values, Values]:
+    def slope(x: Values) -> Values:
+        return math.sqrt(math.pi / 2) * jnp.exp(-(x**2) / 2) * (1 + _to_cauchy(x) ** 2)
+
+    (x1, x2, lam), x = primals, _mix_near(*primals)
+    rise = (1 - lam) * slope(x1) * tangents[0] + lam * slope(x2) * tangents[1]
+    return x, (rise + (_to_cauchy(x2) - _to_cauchy(x1)) * tangents[2]) / slope(x)
+
+
+def _mix_anywhere(x1: Values, x2: Values, lam: Values) -> Values:
     scale = _far_scale(x1, x2)
     level = _mix_levels(_gaussian_level(x1 / scale), _gaussian_level(x2 / scale), lam)
     steps = 4 if level.dtype == jnp.float64 else 2

@@ -194,9 +194,14 @@ def _groups(config: ConfigDict, data: Sequences, items: Items) -> dict[str, Any]
     return {"groups": group_table(label.values(data)[items])}
 
 
-def _labels(config: ConfigDict, data: Sequences, items: Items) -> dict[str, Any]:
+def known_labels(config: ConfigDict, data: Sequences, items: Items) -> tuple[Label, Items]:
+    """A semi-supervised run's label, and which of its training items have it."""
     label = Label.named(config.model.label, data.summary())
-    known = label.chosen(data, items, config.model.labels, config.seed)
+    return label, label.chosen(data, items, config.model.labels, config.seed)
+
+
+def _labels(config: ConfigDict, data: Sequences, items: Items) -> dict[str, Any]:
+    label, known = known_labels(config, data, items)
     return {
         "labelled": np.searchsorted(items, known).astype(np.int32),
         "labels": label.encoded(data, known)[known],

@@ -52,7 +52,7 @@ def slerp(z1: Codes, z2: Codes, lam: Weights, *, axis: Axis = -1) -> Points:
     From 170 to 180 degrees it blends into a half turn whose norm changes linearly.
     Parallel ends, or a zero end, give the linear result.
     """
-    return _interpolate(_slerp, z1, z2, lam, axis)
+    return _interpolate(_linear, z1, z2, lam, axis, _slerp)
 
 
 def normalised(z1: Codes, z2: Codes, lam: Weights, *, axis: Axis = -1) -> Points:
@@ -65,7 +65,7 @@ def normalised_slerp(z1: Codes, z2: Codes, lam: Weights, *, axis: Axis = -1) -> 
 
     Parallel or opposite ends, or a zero end, give the result of `normalised`.
     """
-    return _interpolate(_normalised_slerp, z1, z2, lam, axis)
+    return _interpolate(_normalised, z1, z2, lam, axis, _normalised_slerp)
 
 
 def cauchy_linear(z1: Codes, z2: Codes, lam: Weights, *, axis: Axis = -1) -> Points:
@@ -81,7 +81,7 @@ def spherical_cauchy_linear(z1: Codes, z2: Codes, lam: Weights, *, axis: Axis = 
 
     It preserves a standard Gaussian prior. A zero end gives the linear result.
     """
-    return _interpolate(_spherical_cauchy_linear, z1, z2, lam, axis)
+    return _interpolate(_cauchy.mix_gaussian, z1, z2, lam, axis, _spherical_cauchy_linear)
 
 
 INTERPOLATORS: dict[str, Callable[..., Points]] = {
@@ -98,10 +98,7 @@ def _linear(z1: Flat, z2: Flat, lam: FlatWeight) -> Flat:
     return (1 - lam) * z1 + lam * z2
 
 
-def _slerp(z1: Flat, z2: Flat, lam: FlatWeight) -> Flat:
-    if z1.shape[-1] == 1:  # a line has no room to turn in
-        return _linear(z1, z2, lam)
-    arc = _arc.between(z1, z2)
+def _slerp(arc: _arc.Arc, z1: Flat, z2: Flat, lam: FlatWeight) -> Flat:
     # The formula diverges as (norm2 - norm1) / (pi - angle); a smoothstep closes that gap faster.
     clearance = jnp.minimum((jnp.pi - arc.angle) / _NEAR_OPPOSITE, 1)
     gap = (arc.norm2 - arc.norm1) * (clearance**2 * (3 - 2 * clearance))
@@ -118,36 +115,40 @@ def _normalised(z1: Flat, z2: Flat, lam: FlatWeight) -> Flat:
     return _unit_weighted_sum(z1, z2, 1 - lam, lam)
 
 
-def _normalised_slerp(z1: Flat, z2: Flat, lam: FlatWeight) -> Flat:
-    if z1.shape[-1] == 1:
-        return _normalised(z1, z2, lam)
-    arc = _arc.between(z1, z2)
+def _normalised_slerp(arc: _arc.Arc, z1: Flat, z2: Flat, lam: FlatWeight) -> Flat:
     # At pi the formula is 0 / 0 at the ends and constant between them: not a path.
     angle = jnp.where(arc.opposite | arc.has_zero_end, 0, arc.angle)
     weight1, weight2 = (share * _arc.sinc(share * angle) for share in (1 - lam, lam))
     return _unit_weighted_sum(z1, z2, weight1, weight2)
 
 
-def _spherical_cauchy_linear(z1: Flat, z2: Flat, lam: FlatWeight) -> Flat:
-    dim = z1.shape[-1]
-    if dim == 1:
-        return _cauchy.mix_gaussian(z1, z2, lam)
-    arc = _arc.between(z1, z2)
-    turned = _arc.turn(arc, lam, _cauchy.mix_chi(arc.norm1, arc.norm2, lam, dim))
+def _spherical_cauchy_linear(arc: _arc.Arc, z1: Flat, z2: Flat, lam: FlatWeight) -> Flat:
+    turned = _arc.turn(arc, lam, _cauchy.mix_chi(arc.norm1, arc.norm2, lam, arc.dim))
     return jnp.where(arc.has_zero_end, _linear(z1, z2, lam), turned)
 
 
-def _interpolate(rule: Rule, z1: Codes, z2: Codes, lam: Weights, axis: Axis) -> Points:
+def _follow(rule: Rule, on_arc: _arc.ArcRule | None, z1: Flat, z2: Flat, lam: FlatWeight) -> Flat:
+    """`on_arc`, if given, takes the place of `rule` wherever there is room to turn."""
+    if on_arc is None or z1.shape[-1] == 1:
+        return _pin_ends(rule(z1, z2, lam), z1, z2, lam)
+    return _arc.follow(lambda arc, *line: _pin_ends(on_arc(arc, *line), *line), z1, z2, lam)
+
+
+def _interpolate(
+    rule: Rule, z1: Codes, z2: Codes, lam: Weights, axis: Axis, on_arc: _arc.ArcRule | None = None
+) -> Points:
     # jit takes these types as they are, much faster than `asarray` would convert them.
     arrays = (
         x if isinstance(x, jax.Array | np.ndarray | float) else jnp.asarray(x)
         for x in (z1, z2, lam)
     )
-    return _apply(rule, *arrays, tuple(np.atleast_1d(axis).tolist()))
+    return _apply(rule, on_arc, *arrays, tuple(np.atleast_1d(axis).tolist()))
 
 
-@functools.partial(jax.jit, static_argnums=(0, 4))
-def _apply(rule: Rule, z1: Array, z2: Array, lam: Array, axes: tuple[int, ...]) -> Points:
+@functools.partial(jax.jit, static_argnums=(0, 1, 5))
+def _apply(
+    rule: Rule, on_arc: _arc.ArcRule | None, z1: Array, z2: Array, lam: Array, axes: tuple[int, ...]
+) -> Points:
     """Brings any shapes and dtypes to the form that a rule takes, and back."""
     axes = _latent_axes(z1.shape, z2.shape, axes)
     last = tuple(range(-len(axes), 0))
@@ -176,7 +177,7 @@ def _apply(rule: Rule, z1: Array, z2: Array, lam: Array, axes: tuple[int, ...]) 
         for z in (z1, z2)
     )
     lam = jnp.broadcast_to(lam, batch)[..., None].astype(working_dtype)
-    points = _pin_ends(rule(z1, z2, lam), z1, z2, lam)
+    points = _follow(rule, on_arc, z1, z2, lam)
     return jnp.moveaxis(points.astype(dtype).reshape(batch + latent_shape), last, axes)
 
 

@@ -6,6 +6,7 @@ import jax
 import numpy as np
 from jaxtyping import Float, Int
 
+from interp_jax.catalogue import known_labels
 from interp_jax.data.labels import Label
 from interp_jax.data.sequences import Sequences
 from interp_jax.evaluation import disentanglement, likelihood
@@ -108,8 +109,7 @@ def _recovery(run: Run, batches: Batches) -> dict[str, float]:
 
 def label_of(run: Run, data: Sequences) -> tuple[Label, Float[np.ndarray, "items size"]]:
     """A semi-supervised run's label, and every item's in the form that the model was taught."""
-    config, label = run.config, Label.named(run.config.model.label, data.summary())
-    known = label.chosen(data, data.indices(config.train.split), config.model.labels, config.seed)
+    label, known = known_labels(run.config, data, data.indices(run.config.train.split))
     return label, label.encoded(data, known)
 
 

@@ -43,12 +43,8 @@ class Run(NamedTuple):
     variables: Variables
     left_out: dict[str, str]
 
-    @property
-    def can_sample(self) -> bool:
-        return self.model.generative
-
     def prior_codes(self, key: PRNGKeyArray, count: int) -> Float[Array, "count ..."]:
-        if not self.can_sample:
+        if not self.model.generative:
             raise InputError(f"model.name={self.config.model.name} has no prior to draw from")
         return jnp.asarray(self.model.apply(self.variables, key, count, method="prior_codes"))
 

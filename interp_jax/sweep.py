@@ -1,6 +1,8 @@
 """Run every trial of some sweeps. Run it again to resume; finished trials are passed over."""
 
 import argparse
+import contextlib
+import itertools
 import subprocess
 import sys
 import time
@@ -8,9 +10,9 @@ from collections.abc import Sequence
 
 from interp_jax import cli
 from interp_jax.config import load_config, override
-from interp_jax.errors import InputError
+from interp_jax.errors import Diverged, InputError
 from interp_jax.signals import deferred_signals
-from interp_jax.studies.trials import Trial, plan
+from interp_jax.studies.trials import Trial, by_settings, plan
 
 _PAPER = "interpolators,restriction,losses,labels"
 
@@ -30,6 +32,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--seeds", type=int, default=3, help="each seed has its own split (default: %(default)s)")
     add("--root", default="runs", help="the folder for the work directories (default: %(default)s)")
     add("--trial", type=int, metavar="K", help="run only trial K, counting from 0")
+    add("--together", action="store_true", help="make all seeds one trial, trained under vmap")
     add("--list", action="store_true", help="print the trials and stop")
     return parser
 
@@ -39,9 +42,11 @@ def main(argv: Sequence[str] | None = None) -> None:
     flags, rest = _parser().parse_known_args(argv)
     with cli.one_line_errors():
         config = override(load_config(flags.config), cli.config_overrides(rest))
-        trials = plan(config, flags.sweep.split(","), flags.seeds, flags.root)
+        runs = plan(config, flags.sweep.split(","), flags.seeds, flags.root)
+        trials = by_settings(runs) if flags.together else [[run] for run in runs]
         if flags.list:
-            print(*(f"{k}\t{trial.workdir}\t{trial}" for k, trial in enumerate(trials)), sep="\n")
+            lines = (f"{k}\t{run.workdir}\t{run}" for k, own in enumerate(trials) for run in own)
+            print(*lines, sep="\n")
         elif flags.trial is None:
             _run_all(trials, argv)
             print(f"next: python -m interp_jax.gather {flags.root}")
@@ -51,26 +56,39 @@ def main(argv: Sequence[str] | None = None) -> None:
             raise InputError(f"--trial must be from 0 to {len(trials) - 1}")
 
 
-def _run_one(trial: Trial) -> None:
-    from interp_jax.job import is_finished, train_and_evaluate
+def _run_one(seeds: list[Trial]) -> None:
+    from interp_jax.job import is_finished, train_and_evaluate, train_together
 
-    if is_finished(trial.config, trial.workdir):
-        print(f"already finished: {trial.workdir}")
-    else:
-        print(train_and_evaluate(trial.config, trial.workdir))
+    if len(seeds) > 1:
+        # Each seed goes on alone below, so the one at fault shows its error and stops no other.
+        with contextlib.suppress(InputError, Diverged):
+            left = [run for run in seeds if not is_finished(run.config, run.workdir)]
+            train_together([(run.config, run.workdir) for run in left])
+    errors = []
+    for run in seeds:
+        try:
+            if is_finished(run.config, run.workdir):
+                print(f"already finished: {run.workdir}")
+            else:
+                print(train_and_evaluate(run.config, run.workdir))
+        except (InputError, Diverged) as error:
+            errors.append(f"seed {run.config.seed}: " * (len(seeds) > 1) + str(error))
+    if errors:
+        raise InputError("; ".join(errors))
 
 
-def _run_all(trials: list[Trial], argv: Sequence[str]) -> None:
+def _run_all(trials: list[list[Trial]], argv: Sequence[str]) -> None:
     """Each trial has a process of its own, so that even a crash costs only that trial."""
     from interp_jax.checks import check
 
-    for trial in trials:
-        check(trial.config)
+    for run in itertools.chain(*trials):
+        check(run.config)
     failed = []
-    for number, trial in enumerate(trials):
-        print(f"\n== trial {number} ({number + 1} of {len(trials)}): {trial}", flush=True)
+    for number, seeds in enumerate(trials):
+        name = f"{seeds[0]}" + f", with {len(seeds)} seeds" * (len(seeds) > 1)
+        print(f"\n== trial {number} ({number + 1} of {len(trials)}): {name}", flush=True)
         if _run_child([sys.executable, "-m", "interp_jax.sweep", *argv, f"--trial={number}"]):
-            failed.append(f"{number} ({trial})")
+            failed.append(f"{number} ({name})")
     if failed:
         sys.exit(f"error: {len(failed)} of {len(trials)} trials failed: {', '.join(failed)}")
 

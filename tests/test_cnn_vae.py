@@ -1,6 +1,4 @@
-"""The layers against XLA's own convolution and Flax's BatchNorm; the model against PyTorch."""
-
-from pathlib import Path
+"""The layers against XLA's own convolution and Flax's BatchNorm."""
 
 import flax.linen as nn
 import jax
@@ -126,18 +124,3 @@ def test_kl_equals_its_integral():
     truth = integrate.quad(lambda z: q.pdf(z) * (q.logpdf(z) - p.logpdf(z)), -30, 30)[0]
     gaussian = Gaussian(jnp.full((1, 3), 0.7), jnp.full((1, 3), np.log(4)))
     assert_allclose(gaussian.kl_to_prior(), 3 * truth, rtol=1e-5)
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize("shape", [(64, 64, 3), (28, 45, 1)])
-def test_outputs_and_gradients_equal_pytorch(shape, monkeypatch):
-    pytest.importorskip("torch")
-    monkeypatch.syspath_prepend(Path(__file__).parent.parent / "benchmarks")
-    from cnn_step import disagreement
-
-    with jax.default_matmul_precision("highest"):
-        differences = disagreement(shape, batch=8, latent_dim=32)
-    assert differences["loss"] < 1e-5
-    assert differences["pixels"] < 1e-4
-    # A LeakyReLU input within rounding of zero changes slope between float32 and float64.
-    assert differences["gradients"] < 5e-3

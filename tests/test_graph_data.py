@@ -11,7 +11,7 @@ import pytest
 
 from interp_jax import InputError, load_config
 from interp_jax.config import override
-from interp_jax.data import citation
+from interp_jax.data import citation, edge_list, tables
 from interp_jax.data.readers import read_data
 from interp_jax.data.triplets import sample_triplets
 
@@ -159,3 +159,27 @@ def test_offline_the_message_says_what_to_get_and_where_to_put_it(server):
     server.server_close()
     with pytest.raises(InputError, match=r"Get cit-HepPh.txt.gz and cit-HepPh-dates.*in .*cache"):
         read("", "citation")
+
+
+@pytest.mark.parametrize("ids", [lambda k: k, lambda k: k - 5, lambda k: 10**12 + k])
+def test_a_long_list_is_read_in_parts_then_from_the_cache(tmp_path, monkeypatch, data_cache, ids):
+    for module, name, value in (
+        (tables, "_BLOCK", 2**12),
+        (tables, "_BLOCKS_A_PART", 1),
+        (edge_list, "_CACHED_BYTES", 0),
+    ):
+        monkeypatch.setattr(module, name, value)
+    rng = np.random.default_rng(0)
+    rows = np.column_stack([ids(rng.integers(0, 60, (4000, 2))), rng.integers(0, 9, 4000)])
+    path = table(tmp_path, rows=rows.tolist())
+    first = read(path, snapshots=9)
+    counts = [len({(s, r) for s, r, day in rows if day <= now}) for now in range(9)]
+    assert first.x.present.sum(1).tolist() == counts
+    with monkeypatch.context() as patch:
+        patch.setattr(edge_list, "read_table", None)
+        assert read(path, snapshots=9).fingerprint == first.fingerprint
+    assert read(path, snapshots=9, window=1.0).x.present[-1].sum() < counts[-1]
+
+    path.write_text(path.read_text() + "\n1,2,3,4")
+    with pytest.raises(InputError, match="4001"):
+        read(path, snapshots=9)

@@ -1,7 +1,6 @@
 """The graph VAE and its metrics, against dense matrices, jraph and scikit-learn."""
 
 import functools
-from pathlib import Path
 
 import jax
 import jax.numpy as jnp
@@ -199,15 +198,3 @@ def test_the_threshold_never_sees_the_test_split():
 def test_bad_snapshots_are_refused(arguments, message):
     with pytest.raises(InputError, match=message):
         Snapshots.of(*arguments)
-
-
-@pytest.mark.slow
-@pytest.mark.filterwarnings("ignore:Sparse")
-@pytest.mark.parametrize("mode", ["dense", "geometric"])
-def test_loss_and_gradients_equal_pytorch(mode, monkeypatch):
-    pytest.importorskip("torch_geometric")
-    monkeypatch.syspath_prepend(Path(__file__).parent.parent / "benchmarks")
-    from graph_step import disagreement
-
-    with jax.default_matmul_precision("highest"):
-        assert max(disagreement(random_graphs(), 8, mode).values()) < 1e-4

@@ -388,3 +388,26 @@ def test_which_methods_preserve_a_gaussian_prior(name):
         assert abs(np.asarray(wide).var() - 1) < 0.02
     else:
         assert p_value < 1e-6
+
+
+@every_method
+def test_extreme_rows_of_a_large_batch_are_seen_beside_a_nan(name):
+    z1, z2 = ends((300, 64))
+    z1[0], z2[1] = 30 * z1[0], -z1[1]
+    clean = np.asarray(INTERPOLATORS[name](z1, z2, 0.3))
+    z1[2:, ::2] = z2[2:, 1::2] = np.nan
+    assert np.isfinite(clean).all()
+    assert_array_equal(INTERPOLATORS[name](z1, z2, 0.3)[:2], clean[:2])
+
+
+@pytest.mark.parametrize("name", ["slerp", "normalised_slerp", "spherical_cauchy_linear"])
+def test_values_and_gradients_hold_at_every_angle(name):
+    """Across the switch from the quick formula, and where the cosine rounds to 1."""
+    angle = np.append(np.geomspace(1e-5, 1, 40), np.linspace(1, np.radians(169), 60))
+    z2 = np.float32(1.3 * np.stack([np.cos(angle), np.sin(angle)], axis=-1))
+    z1, lam = np.resize(np.float32([1, 0]), z2.shape), np.full(len(z2), 0.3, np.float32)
+    assert_allclose(INTERPOLATORS[name](z1, z2, lam), reference(name, z1, z2, lam), atol=1e-5)
+    for axis, step in enumerate(1e-7 * np.eye(2)):
+        above, below = (reference(name, z1, z2 + k * step, lam).sum(-1) for k in (1, -1))
+        found = gradients_of(name)(z1, z2, lam)[1][:, axis]
+        assert_allclose(found, (above - below) / 2e-7, rtol=1e-3, atol=1e-4)

@@ -9,6 +9,10 @@ import pytest
 import torch
 from shapes import ROOT, WEDGE_VERTICES, draw, write_obj
 
+from benchmarks import renderers
+from data_prep.renderer.settings import Settings
+from data_prep.renderer.sources import find_meshes
+
 BUNDLED = ROOT / "interp_jax/data/bundled"
 
 
@@ -87,9 +91,12 @@ def test_remaking_the_chairs_without_the_libraries_says_what_to_install(tmp_path
     assert "install sweethome3d-furniture" in line
 
 
-def test_the_benchmark_runs(tmp_path):
-    result = run("benchmarks.render", "--meshes", write_obj(tmp_path / "a.obj"), "--size=16")
-    assert "0 of 256 pixels differ" in result.stdout, result.stderr
+def test_the_benchmarks_two_renderers_agree(tmp_path):
+    meshes, _ = find_meshes(write_obj(tmp_path / "a.obj"))
+    ours, plain = (renderers.draw(meshes, Settings(size=16), k).work() for k in (False, True))
+    assert ours.shape == (1, 16, 16, 3)
+    assert ours.min() < 255
+    assert (ours == plain).all()
 
 
 def test_bundled_chairs_follow_the_recipe_and_are_credited():

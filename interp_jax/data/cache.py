@@ -1,7 +1,7 @@
 """Large reads are done once, and memory-mapped afterwards.
 
-An entry is one file: a line of JSON, then the images as raw bytes. It is used only while the
-readers' code and every file and folder that it was made from are as they were.
+An entry is one file: a line of JSON, then the images or snapshots as raw bytes. It is used only
+while the readers' code and every file and folder that it was made from are as they were.
 """
 
 import contextlib
@@ -56,7 +56,7 @@ def cached(path: Path, settings: object, read: Callable[[], Fields]) -> Fields:
             _store(entry, fields, watched, stamp)
             return _load(entry) or fields
     except OSError as error:
-        print(f"the images were not cached, and will be read again: {error}", file=sys.stderr)
+        print(f"the data was not cached, and will be read again: {error}", file=sys.stderr)
     return fields
 
 

@@ -8,7 +8,7 @@ import pandas as pd
 import platformdirs
 from ml_collections import ConfigDict
 
-from interp_jax.data.temporal_edges import Events, cut, keep_core, lost, to_sequences
+from interp_jax.data.temporal_edges import Events, cut, keep_core, lost, sliced, with_snapshots
 from interp_jax.errors import InputError
 
 URL = "https://snap.stanford.edu/data/"
@@ -51,9 +51,10 @@ def read_citation(folder: Path, settings: ConfigDict) -> dict[str, Any]:
     whole, file_span = dated_citations(folder)
     core, words = keep_core(whole)
     events, note = cut(core, settings.max_nodes, "active")
-    source = f"cit-HepPh's dated papers, cut to {words} {lost(whole, core)}{note}"
+    dropped = lost(int(np.count_nonzero(whole.activity())), len(whole.times), core)
+    source = f"cit-HepPh's dated papers, cut to {words} {dropped}{note}"
     span = file_span if settings.span == "file" else None
-    return to_sequences(events, settings.snapshots, settings.window, True, source, span)
+    return with_snapshots(sliced(events, settings.snapshots, settings.window, True, source, span))
 
 
 def _read(folder: Path, name: str, types: dict[str, str]) -> pd.DataFrame:

@@ -6,8 +6,9 @@ from typing import Any
 import pandas as pd
 from ml_collections import ConfigDict
 
+from interp_jax.data import cache
 from interp_jax.data.tables import bad_cell, chosen_columns, find_column, one_spelling, read_table
-from interp_jax.data.temporal_edges import Events, cut, to_sequences
+from interp_jax.data.temporal_edges import Events, cut, sliced, with_snapshots
 from interp_jax.data.times import parse_times
 from interp_jax.errors import InputError
 
@@ -16,11 +17,20 @@ _USUAL_NAMES = (
     ("target", "dst", "to", "receiver", "v", "to_node_id", "target_id", "cited", "destination"),
     ("time", "timestamp", "date", "datetime", "t", "ts", "unix_time", "unixts", "year", "day"),
 )
+_CACHED_BYTES = 2**20  # even gzipped, a smaller file is read in a moment
+_SETTINGS = ("columns", "id_case", "max_nodes", "cut", "snapshots", "window")
 _ADVICE = "set data.columns to the names or numbers (from 1) of the source, target and time"
 
 
 def read_edge_list(path: Path, settings: ConfigDict) -> dict[str, Any]:
     """The arguments of `Sequences`."""
+    if path.stat().st_size < _CACHED_BYTES:
+        return with_snapshots(_read(path, settings))
+    key = ("edges", [settings[name] for name in _SETTINGS])
+    return with_snapshots(cache.cached(path, key, lambda: _read(path, settings)))
+
+
+def _read(path: Path, settings: ConfigDict) -> dict[str, Any]:
     if len(settings.columns) not in (0, 3):
         raise InputError(f"{_ADVICE}, not {settings.columns}")
     names = [name for group in (*_USUAL_NAMES, settings.columns) for name in group]
@@ -32,9 +42,10 @@ def read_edge_list(path: Path, settings: ConfigDict) -> dict[str, Any]:
     times, dates = parse_times(stamps)
     events = Events.of(senders, receivers, times)
     number, merged = one_spelling(events.names, settings.id_case, path)
-    events = Events(number[events.senders], number[events.receivers], times, merged)
+    if merged is not events.names:
+        events = Events(number[events.senders], number[events.receivers], times, merged)
     events, note = cut(events, settings.max_nodes, settings.cut)
-    return to_sequences(events, settings.snapshots, settings.window, dates, path.name + note)
+    return sliced(events, settings.snapshots, settings.window, dates, path.name + note)
 
 
 def _columns(table: pd.DataFrame, chosen: tuple[str | int, ...]) -> list[pd.Series]:

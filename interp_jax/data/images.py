@@ -77,7 +77,8 @@ def allocate(count: int, shape: Shape) -> ByteImages:
 def fitted(picture: Image.Image, shape: Shape) -> ByteImages:
     """The middle of `picture` at `shape`."""
     height, width, channels = shape
-    picture = picture.convert("L" if channels == 1 else "RGB")
+    mode = "L" if channels == 1 else "RGB"
+    picture = picture if picture.mode == mode else picture.convert(mode)
     scale = min(picture.width / width, picture.height / height)
     left, top = (picture.width - width * scale) / 2, (picture.height - height * scale) / 2
     left, top = max(left, 0), max(top, 0)  # rounding can leave them just below 0
@@ -90,14 +91,21 @@ def fitted(picture: Image.Image, shape: Shape) -> ByteImages:
 def decode_all(picture: Callable[[int], Image.Image], count: int, shape: Shape) -> ByteImages:
     images = allocate(count, shape)
 
-    def fill(index: int) -> None:
-        images[index] = fitted(picture(index), shape)
+    def fill(indices: range) -> int:
+        for index in indices:
+            images[index] = fitted(picture(index), shape)
+        return len(indices)
 
     # Pillow releases the interpreter lock while it decodes and resizes. Each thread holds a whole
     # photograph, so more threads than cores would only cost memory.
-    with ThreadPoolExecutor(min(os.cpu_count() or 1, 16)) as pool:
-        for _ in tqdm(pool.map(fill, range(count)), "reading", count, unit="image", delay=3):
-            pass
+    threads = min(os.cpu_count() or 1, 16)
+    size = min(-(-count // (8 * threads)), 32) or 1
+    with (
+        ThreadPoolExecutor(threads) as pool,
+        tqdm(desc="reading", total=count, unit="image", delay=3) as bar,
+    ):
+        for done in pool.map(fill, (range(count)[k : k + size] for k in range(0, count, size))):
+            bar.update(done)
     return images
 
 
@@ -133,7 +141,8 @@ def decode(file: Stored, wanted: int) -> Image.Image:
     """The image, upright. A JPEG is decoded no larger than is needed for `wanted` pixels a side."""
     with opened(file) as image:
         image.draft(None, (2 * wanted, 2 * wanted))
-        return flattened(ImageOps.exif_transpose(image))
+        ImageOps.exif_transpose(image, in_place=True)
+        return flattened(image)
 
 
 def flattened(image: Image.Image) -> Image.Image:

@@ -1,15 +1,19 @@
 """Text tables as people save them. `times.parse_times` reads a column of numbers or dates."""
 
 import collections
+import contextlib
 import csv
 import gzip
 import io
 import itertools
+import os
 import re
 import warnings
 import zlib
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -22,7 +26,7 @@ MAX_CHARACTERS = 2**29
 # In order of trust: a comma may be a decimal mark, and a space may be part of a name.
 _SEPARATORS = ("\t", ";", ",", " ")
 _SAMPLE_LINES = 200
-_BLOCK = 2**18
+_BLOCK, _BLOCKS_A_PART = 2**18, 16
 _IGNORED_LINE = re.compile(rb'\n(?:[ \t]*[#%][^\n]*|(?:[ \t,;]|"")*)(?=\n)')
 
 
@@ -47,14 +51,14 @@ def read_table(path: Path, names: Collection[str] = (), min_columns: int = 2) ->
     if not sample:
         raise InputError(f"{path} has a header but no rows")
     blocks[0] = blocks[0].split("\n", start)[-1]
-    kept, holds_data = zip(*(_without_ignored(block.encode()) for block in blocks), strict=True)
+    kept, holds_data = zip(*_in_threads(_without_ignored, blocks), strict=True)
     del blocks
     width = max(len(header), *map(len, sample))
     table = _parse(kept, separator, width, sample, path)
     # Only a quoted cell that spans lines makes the rows fewer than the lines.
     numbers = np.flatnonzero(np.concatenate(holds_data))[: len(table)]
     table.index = pd.Index(numbers + start + 1, name="line")
-    if header:
+    if header and width > len(header):
         surplus = table.iloc[:, len(header) :].ne("").any(axis=1)
         if surplus.any():
             raise InputError(
@@ -201,9 +205,16 @@ def _unnamed_header(rows: dict[int, list[str]]) -> tuple[list[str], int]:
     return above, max(rows) + 1
 
 
-def _without_ignored(block: bytes) -> tuple[bytes, Bool[np.ndarray, " lines"]]:
+def _in_threads(function: Callable[[Any], Any], parts: Sequence[Any]) -> list[Any]:
+    if len(parts) == 1:
+        return [function(parts[0])]
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        return list(pool.map(function, parts))
+
+
+def _without_ignored(text: str) -> tuple[bytes, Bool[np.ndarray, " lines"]]:
     """The lines that hold data, and which those are."""
-    block = b"\n" + block
+    block = b"\n" + text.encode()
     codes = np.frombuffer(block, np.uint8)
     breaks = np.flatnonzero(codes == ord("\n"))[:-1]
     holds_data = np.ones(len(breaks), bool)
@@ -226,24 +237,35 @@ def _has_padded_number(body: bytes) -> bool:
 def _parse(
     blocks: Sequence[bytes], separator: str, width: int, sample: list[list[str]], path: Path
 ) -> pd.DataFrame:
-    def read(integers: list[int]) -> pd.DataFrame:
-        with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
+    def read(integers: list[int], at_once: int) -> pd.DataFrame:
+        def part(start: int) -> pd.DataFrame:
+            # pandas takes a table's width from its first row, so each part starts with the same.
+            lead = [blocks[0].partition(b"\n")[0], b"\n"] if start else []
             return pd.read_csv(
-                io.BytesIO(b"".join(blocks)),
+                io.BytesIO(b"".join([*lead, *blocks[start : start + at_once]])),
                 sep=r"\s+" if separator == " " else separator,
                 names=range(width),
                 dtype={i: str for i in range(width) if i not in integers},
                 na_filter=False,
                 skipinitialspace=True,
-            )
+            ).iloc[1 if start else 0 :]
+
+        with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
+            return pd.concat(_in_threads(part, range(0, len(blocks), at_once)))
 
     columns = enumerate(itertools.zip_longest(*sample, fillvalue=""))
     integers = [i for i, cells in columns if all(re.fullmatch(r"-?\d+", cell) for cell in cells)]
-    integers = [] if integers and any(map(_has_padded_number, blocks)) else integers
+    integers = [] if integers and any(_in_threads(_has_padded_number, blocks)) else integers
+    # Large tables are mostly whole numbers, which can be cut at any line and parsed in parallel.
+    if len(integers) == width and len(blocks) > _BLOCKS_A_PART:
+        with contextlib.suppress(pd.errors.ParserError):
+            table = read(integers, _BLOCKS_A_PART)
+            if (table.dtypes == np.int64).all():
+                return table
     try:
-        table = read(integers)
+        table = read(integers, len(blocks))
         if any(table[i].dtype != np.int64 for i in integers):
-            table = read([i for i in integers if table[i].dtype == np.int64])
+            table = read([i for i in integers if table[i].dtype == np.int64], len(blocks))
     except pd.errors.ParserError as error:
         cause = str(error).rpartition("error: ")[2].strip().replace(" line ", " data row ")
         raise InputError(f"cannot read {path} as a table: {cause}") from error

@@ -24,15 +24,21 @@ class Events(NamedTuple):
     def of(cls, senders: pd.Series, receivers: pd.Series, times: np.ndarray) -> "Events":
         if senders.dtype != receivers.dtype:
             senders, receivers = senders.astype(str), receivers.astype(str)
+        ends = senders.to_numpy(), receivers.to_numpy()
+        # Small whole numbers serve as they are, which saves hashing every one.
+        whole = senders.dtype.kind == "i" and len(times) and min(map(np.min, ends)) >= 0
+        if whole and (highest := max(map(np.max, ends))) < 2 * len(times):
+            return cls(*ends, times, np.arange(highest + 1))
         numbers, names = pd.factorize(pd.concat([senders, receivers]))
         return cls(numbers[: len(times)], numbers[len(times) :], times, np.asarray(names))
 
     def among(self, kept: Bool[np.ndarray, " nodes"]) -> "Events":
-        rows = kept[self.senders] & kept[self.receivers]
+        rows = np.flatnonzero(kept[self.senders] & kept[self.receivers])
         return Events(self.senders[rows], self.receivers[rows], self.times[rows], self.names)
 
     def activity(self) -> Int[np.ndarray, " nodes"]:
-        return np.bincount(np.append(self.senders, self.receivers), minlength=len(self.names))
+        sent, received = (np.bincount(ends, minlength=len(self.names)) for ends in self[:2])
+        return sent + received
 
     def leaders(self, counts: Int[np.ndarray, " nodes"], most: int) -> Int[np.ndarray, " most"]:
         """The nodes with the highest counts. Names break ties, so row order plays no part."""
@@ -51,25 +57,26 @@ def keep_core(events: Events) -> tuple[Events, str]:
 
 def cut(events: Events, max_nodes: int, rule: str) -> tuple[Events, str]:
     """At most `max_nodes` nodes, and words for what was cut, if anything was."""
-    whole, rules = events, []
-    if np.count_nonzero(events.activity()) > max_nodes and rule == "core":
+    activity, rules = events.activity(), []
+    whole = (int(np.count_nonzero(activity)), len(events.times))
+    if whole[0] > max_nodes and rule == "core":
         events, words = keep_core(events)
+        activity = events.activity()
         rules.append(words)
-    if np.count_nonzero(activity := events.activity()) > max_nodes:
+    if np.count_nonzero(activity) > max_nodes:
         kept = np.zeros(len(events.names), bool)
         kept[events.leaders(activity, max_nodes)] = True
         events = events.among(kept)
         rules.append(f"the {max_nodes:,} most active nodes")
-    return events, f", cut to {', then to '.join(rules)} {lost(whole, events)}" if rules else ""
+    return events, f", cut to {', then to '.join(rules)} {lost(*whole, events)}" if rules else ""
 
 
-def lost(whole: Events, kept: Events) -> str:
-    nodes, left = (np.count_nonzero(events.activity()) for events in (whole, kept))
-    rows, gone = len(whole.times), len(whole.times) - len(kept.times)
+def lost(nodes: int, rows: int, kept: Events) -> str:
+    left, gone = np.count_nonzero(kept.activity()), rows - len(kept.times)
     return f"(dropping {nodes - left:,} of {nodes:,} nodes and {gone:,} of {rows:,} rows)"
 
 
-def to_sequences(
+def sliced(
     events: Events,
     snapshots: int,
     window: float,
@@ -77,7 +84,7 @@ def to_sequences(
     source: str,
     span: tuple[float, float] | None = None,
 ) -> dict[str, Any]:
-    """The arguments of `Sequences`, for evenly spaced snapshots over `span` (or all the events).
+    """Evenly spaced snapshots over `span` (or all the events), as plain arrays that can be cached.
 
     A snapshot holds the edges seen up to its time: all of them, or those of the last `window`.
     """
@@ -93,23 +100,32 @@ def to_sequences(
     if snapshots * len(pairs) > _MAX_CELLS:
         raise InputError(f"snapshots x edges is over {_MAX_CELLS:,}; lower data.snapshots")
 
-    present = np.zeros((snapshots, len(pairs)), bool)
-    latest = np.full(len(pairs), -np.inf)
-    arrivals = pd.Series(edge).groupby(np.searchsorted(t, events.times)).indices
-    for index, now in enumerate(t):
-        rows = arrivals.get(index, [])
-        np.maximum.at(latest, edge[rows], events.times[rows])
-        present[index] = latest > (now - window if window else -np.inf)
+    if window:
+        present = np.zeros((snapshots, len(pairs)), bool)
+        latest = np.full(len(pairs), -np.inf)
+        arrivals = pd.Series(edge).groupby(np.searchsorted(t, events.times)).indices
+        for index, now in enumerate(t):
+            rows = arrivals.get(index, [])
+            np.maximum.at(latest, edge[rows], events.times[rows])
+            present[index] = latest > now - window
+    else:
+        born = np.full(len(pairs), np.inf)
+        np.minimum.at(born, edge, events.times)
+        present = born[None] <= t[:, None]
 
     source += f", in a sliding window of {window:g}" if window else ", cumulative"
     if dates:
         source += f", t in days from {np.datetime64(int(np.floor(start)), 'D')}"
         t -= np.floor(start)
-    return {
-        "x": Snapshots.of(pairs // nodes, pairs % nodes, present, nodes),
-        "t": t,
-        "source": source,
-    }
+    return {"x": present, "pairs": pairs, "nodes": nodes, "t": t, "source": source}
+
+
+def with_snapshots(fields: dict[str, Any]) -> dict[str, Any]:
+    """From what `sliced` returns to the arguments of `Sequences`."""
+    nodes = fields["nodes"]
+    senders, receivers = np.divmod(fields["pairs"], nodes)
+    x = Snapshots.of(senders, receivers, fields["x"], nodes)
+    return {"x": x, "t": fields["t"], "source": fields["source"]}
 
 
 def _in_order_of_appearance(events: Events) -> tuple[Int[np.ndarray, " names"], int]:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
-from jax.scipy.special import gammaln
+from jax.scipy.special import digamma, gammaln
 from jaxtyping import Array, Float, PRNGKeyArray
 
 Values = Float[Array, "*shape"]
@@ -45,6 +45,26 @@ def _dot(a: tuple[Array, ...], b: tuple[Array, ...]) -> Array:
     first, *others = (x * y for x, y in zip(a, b, strict=True))
     return sum(others, first)
 
+
+@jax.custom_jvp
+def _digamma(x: Values) -> Values:
+    return digamma(x)
+
+
+def _trigamma(x: Values) -> Values:
+    """By recurrence up to x + 6, and Stirling's series there: far quicker than `polygamma`."""
+    r = 1 / (x + 6)
+    tail = r + r**2 * (1 / 2 + r * (1 / 6 - r**2 * (1 / 30 - r**2 / 42)))
+    return sum((1 / (x + k) ** 2 for k in range(6)), tail)
+
+
+@jax.custom_jvp
+def _log_gamma(x: Values) -> Values:
+    return gammaln(x)
+
+
+_digamma.defjvps(lambda tangent, _, x: tangent * _trigamma(x))
+_log_gamma.defjvps(lambda tangent, _, x: tangent * _digamma(x))
 
 _BOOST = 6
 
@@ -85,7 +105,7 @@ def _normal(key: PRNGKeyArray, square: Values, linear: Values) -> Values:
 # eta = (shape, -rate). Keeping the usual -1 in the carrier leaves small shapes their precision.
 GAMMA = Family(
     lambda x: (jnp.log(x), x),
-    lambda shape, minus_rate: gammaln(shape) - shape * jnp.log(-minus_rate),
+    lambda shape, minus_rate: _log_gamma(shape) - shape * jnp.log(-minus_rate),
     lambda x: -jnp.log(x),
     _gamma,
     reparameterised=True,

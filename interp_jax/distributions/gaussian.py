@@ -1,19 +1,28 @@
 """The diagonal Gaussian. The first axis is the batch; all others belong to one latent."""
 
+import math
 from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Float, Key
+import numpy as np
+from jaxtyping import Array, Float, Key, PRNGKeyArray
 
 Values = Float[Array, "batch *latent"]
 Nats = Float[Array, " batch"]
 
 
+def normal(key: PRNGKeyArray, shape: tuple[int, ...]) -> Float[Array, "..."]:
+    """The numbers of `jax.random.normal`, in which XLA's CPU backend makes the bits twice."""
+    lowest = np.nextafter(np.float32(-1), np.float32(0))
+    uniform = jax.lax.optimization_barrier(jax.random.uniform(key, shape, minval=lowest))
+    return math.sqrt(2) * jax.lax.erf_inv(uniform)
+
+
 def standard_normal(
     keys: Key[Array, " batch"], shape: tuple[int, ...]
 ) -> Float[Array, "batch ..."]:
-    return jax.vmap(lambda key: jax.random.normal(key, shape))(keys)
+    return jax.vmap(lambda key: normal(key, shape))(keys)
 
 
 def _summed(terms: Values) -> Nats:

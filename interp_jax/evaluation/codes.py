@@ -15,6 +15,8 @@ from interp_jax.pixels import AnyArray
 Flat = Float[AnyArray, "batch d"]
 Interpolator = Callable[[Any, Any, Any], Any]
 Scores = dict[str, Float[np.ndarray, " rows"]]
+# From a batch of triplets to what was decoded for them, and any metrics found on the way.
+Predictor = Callable[[Any], tuple[Any, dict[str, Any]]]
 
 
 class Batches(NamedTuple):
@@ -28,7 +30,11 @@ class Batches(NamedTuple):
         host, total = (jax.process_index(), jax.process_count()) if self.distributed else (0, 1)
         each = -(-count // (self.size * total))
         rows = np.minimum(np.arange(total * each * self.size), count - 1).reshape(total, each, -1)
-        parts = [jax.device_get(function(batch)) for batch in rows[host]]
+        parts: list[Any] = []
+        for batch in rows[host]:
+            parts.append(function(batch))
+            # One batch behind, so that the host prepares the next while the device works.
+            parts[-2:-1] = jax.device_get(parts[-2:-1])
         joined = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
         joined = hosts.concatenated(joined) if self.distributed else joined
         return {name: values[:count] for name, values in joined.items()}

@@ -4,7 +4,7 @@ One pass over a graph's blocks gives its cross-entropies, the logits of the list
 histogram of all logits. Every count at every threshold follows from those.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -35,18 +35,15 @@ Prediction = Factors | EdgeChances
 
 
 class Tally(NamedTuple):
-    entropies: Float[Array, " 2"]
-    pairs: Int[Array, " bins"]  # how many pairs fall in each bin
-    edge_bins: Int[Array, " edges"]
+    """All that the metrics need of a prediction, given the true graph."""
+
+    entropies: Float[Array, "*batch 2"]
+    pairs: Int[Array, "*batch bins"]  # how many pairs fall in each bin
+    edge_bins: Int[Array, "*batch edges"]
 
 
-def block_logits(one: Prediction, block: Block, graph: Snapshots) -> Float[Array, "rows nodes"]:
-    if isinstance(one, Factors):
-        return one.logits(block.rows)
-    odds = jax.scipy.special.logit(jnp.clip(one.chances, SUREST, 1 - SUREST))
-    absent = jnp.full(block.scored.shape, jax.scipy.special.logit(SUREST))
-    where = absent.at[graph.senders - block.start, graph.receivers]
-    return where.set(odds, mode="drop", wrap_negative_indices=False)
+def _odds(chances: Float[Array, "*shape"] | float) -> Float[Array, "*shape"]:
+    return jax.scipy.special.logit(jnp.clip(chances, SUREST, 1 - SUREST))
 
 
 def to_bin(logits: Float[Array, "*shape"]) -> Int[Array, "*shape"]:
@@ -58,9 +55,9 @@ def bin_probability(threshold: int) -> float:
     return float(jax.nn.sigmoid((threshold - BINS // 2) / BINS_PER_LOGIT))
 
 
-def _tally(one: Prediction, graph: Snapshots, edges: Bool[Array, " edges"]) -> Tally:
+def _tally_factors(one: Factors, edges: Bool[Array, " edges"], graph: Snapshots) -> Tally:
     def terms(block: Block) -> Tally:
-        logits = block_logits(one, block, graph)
+        logits = one.logits(block.rows)
         at_edges, inside = block.at_edges(logits, graph)
         return Tally(
             cross_entropies(logits, block, graph, edges),
@@ -71,8 +68,29 @@ def _tally(one: Prediction, graph: Snapshots, edges: Bool[Array, " edges"]) -> T
     return sum_over_blocks(terms, graph.nodes)
 
 
+def _tally_chances(one: EdgeChances, edges: Bool[Array, " edges"], graph: Snapshots) -> Tally:
+    """All pairs that are not listed share one logit, so they are counted and never formed."""
+    logits, lowest, listed = _odds(one.chances), _odds(0.0), graph.senders != graph.receivers
+    unlisted = graph.nodes * (graph.nodes - 1) - listed.sum()
+    misses = (edges * jax.nn.softplus(-logits)).sum()
+    absent = ((listed & ~edges) * jax.nn.softplus(logits)).sum() + unlisted * jax.nn.softplus(
+        lowest
+    )
+    pairs = _histogram(to_bin(logits), listed).at[to_bin(lowest)].add(unlisted)
+    return Tally(jnp.stack([misses, absent]), pairs, to_bin(logits))
+
+
+@jax.jit
+def tally(predicted: Prediction | Tally, truth: Snapshots) -> Tally:
+    if isinstance(predicted, Tally):
+        return predicted
+    count: Any = _tally_factors if isinstance(predicted, Factors) else _tally_chances
+    return jax.lax.map(lambda inputs: count(*inputs, truth), (predicted, truth.scored))
+
+
 def _histogram(bins: Int[Array, "*shape"], counted: Bool[Array, "*shape"]) -> Int[Array, " bins"]:
-    places = jnp.where(counted, bins, BINS).ravel()
+    # Flattened in the same loop, the mask would cost a division for each pair.
+    places = jax.lax.optimization_barrier(jnp.where(counted, bins, BINS)).ravel()
     return jnp.zeros(BINS + 1, jnp.int32).at[places].add(1, mode="promise_in_bounds")[:BINS]
 
 
@@ -86,34 +104,31 @@ def _curves(tally: Tally, edges: Bool[Array, " edges"]) -> tuple[Float[Array, " 
 
 
 @jax.jit
-def eiou_curves(predicted: Prediction, truth: Snapshots) -> Float[Array, "batch bins"]:
-    def snapshot(inputs: tuple[Prediction, Array]) -> Array:
-        one, edges = inputs
-        return _curves(_tally(one, truth, edges), edges)[0]
-
-    return jax.lax.map(snapshot, (predicted, truth.scored))
+def eiou_curves(predicted: Prediction | Tally, truth: Snapshots) -> Float[Array, "batch bins"]:
+    return jax.vmap(_curves)(tally(predicted, truth), jnp.asarray(truth.scored))[0]
 
 
 @jax.jit
 def graph_metrics(
-    predicted: Prediction, truth: Snapshots, changed: Bool[Array, "batch edges"], threshold: int
+    predicted: Prediction | Tally,
+    truth: Snapshots,
+    changed: Bool[Array, "batch edges"],
+    threshold: int,
 ) -> dict[str, Float[Array, " batch"]]:
     """An edge is predicted if its logit's bin is `threshold` or higher."""
 
-    def snapshot(inputs: tuple[Prediction, Array, Array]) -> dict[str, Array]:
-        one, edges, differs = inputs
-        tally = _tally(one, truth, edges)
-        eiou, average_precision = _curves(tally, edges)
-        wrong = ((tally.edge_bins >= threshold) != edges) & differs
+    def snapshot(counts: Tally, edges: Array, differs: Array) -> dict[str, Array]:
+        eiou, average_precision = _curves(counts, edges)
+        wrong = ((counts.edge_bins >= threshold) != edges) & differs
         return {
             "eiou": eiou[threshold],
             "changed_accuracy": 1 - wrong.sum() / jnp.maximum(differs.sum(), 1),
             "average_precision": average_precision,
-            "bce": tally.entropies.sum() / (truth.nodes * (truth.nodes - 1)),
-            "weighted_bce": (tally.entropies * balancing_weights(edges, truth.nodes)).sum(),
+            "bce": counts.entropies.sum() / (truth.nodes * (truth.nodes - 1)),
+            "weighted_bce": (counts.entropies * balancing_weights(edges, truth.nodes)).sum(),
         }
 
-    return jax.lax.map(snapshot, (predicted, truth.scored, changed))
+    return jax.vmap(snapshot)(tally(predicted, truth), jnp.asarray(truth.scored), changed)
 
 
 @jax.jit(static_argnames="side")
@@ -125,8 +140,15 @@ def edge_maps(
     pool = jax.nn.one_hot(cells, side)
 
     def snapshot(one: Prediction) -> Array:
+        def logits(block: Block) -> Float[Array, "rows nodes"]:
+            if isinstance(one, Factors):
+                return one.logits(block.rows)
+            absent = jnp.full(block.scored.shape, _odds(0.0))
+            listed = absent.at[graph.senders - block.start, graph.receivers]
+            return listed.set(_odds(one.chances), mode="drop", wrap_negative_indices=False)
+
         def terms(block: Block) -> Array:
-            claimed = (to_bin(block_logits(one, block, graph)) >= threshold) & block.scored
+            claimed = (to_bin(logits(block)) >= threshold) & block.scored
             return jnp.linalg.multi_dot(
                 [pool[block.rows].T, claimed * 1.0, pool], precision="highest"
             )

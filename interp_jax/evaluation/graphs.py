@@ -9,14 +9,16 @@ from jaxtyping import Int
 
 from interp_jax.data.triplets import Triplets
 from interp_jax.errors import InputError
-from interp_jax.evaluation.codes import Batches, from_torch
+from interp_jax.evaluation.codes import Batches, Predictor, Scores, from_torch
 from interp_jax.evaluation.graph_metrics import (
     SUREST,
     EdgeChances,
     Prediction,
+    Tally,
     bin_probability,
     eiou_curves,
     graph_metrics,
+    tally,
 )
 from interp_jax.graphs import Factors, Snapshots
 
@@ -28,7 +30,6 @@ class GraphJudge(NamedTuple):
     batches: Batches
     validation: Triplets  # on which each row's threshold is picked
     primary: str = "eiou"
-    uses_ends: bool = True
     notes: str = (
         "Each row's threshold is the one with the best eIoU on validation triplets. 'Changed' is "
         "the accuracy on the edges that differ between the two ends. For BCE, the no-model rows' "
@@ -50,8 +51,8 @@ class GraphJudge(NamedTuple):
         lam = triplets.lam[:, None]
         return EdgeChances(jnp.asarray((1 - lam) * first + lam * last))
 
-    def conform(self, decoded: Any, count: int) -> Prediction:
-        if isinstance(decoded, EdgeChances):
+    def conform(self, decoded: Any, count: int) -> Prediction | Tally:
+        if isinstance(decoded, EdgeChances | Tally):
             return decoded
         expected = f"(source, target, bias), with two factors of shape ({count}, {self.x.nodes}, k)"
         if not isinstance(decoded, tuple | list) or len(decoded) != 3:
@@ -64,27 +65,54 @@ class GraphJudge(NamedTuple):
     def check_reconstructions(self, decoded: Any, count: int) -> None:
         self.conform(decoded, count)
 
-    def threshold(self, predict: Callable[[Triplets], Any]) -> int:
+    def threshold(self, predict: Predictor) -> int:
         """The bin with the best mean eIoU on the validation triplets; the middle one, if many."""
 
         def curves(rows: np.ndarray) -> dict[str, Any]:
             batch = self.validation.take(rows)
-            predicted = self.conform(predict(batch), len(rows))
+            predicted = self.conform(predict(batch)[0], len(rows))
             return {"eiou": eiou_curves(predicted, self.x[batch.items[:, 1]])}
 
         curve = self.batches.map(curves, len(self.validation.items))["eiou"].mean(0)
         best = np.flatnonzero(curve == curve.max())
         return int(best[len(best) // 2])
 
-    def measure_for(self, predict: Callable[[Triplets], Any]) -> Callable[[Any, Triplets], Any]:
+    def score(self, predict: Predictor, triplets: Triplets) -> Scores:
         threshold = self.threshold(predict)
-        probability = bin_probability(threshold)
 
-        def measure(decoded: Any, batch: Triplets) -> dict[str, Any]:
+        def measure(rows: np.ndarray) -> dict[str, Any]:
+            batch = triplets.take(rows)
             first, middle, last = (self.x[items] for items in batch.items.T)
-            predicted = self.conform(decoded, len(middle))
-            scores = graph_metrics(predicted, middle, first.scored != last.scored, threshold)
-            constants = {"threshold": probability, "threshold_bin": threshold}
-            return scores | {name: np.full(len(middle), v) for name, v in constants.items()}
+            decoded, more = predict(batch)
+            changed = first.scored != last.scored
+            return (
+                graph_metrics(self.conform(decoded, len(rows)), middle, changed, threshold) | more
+            )
 
-        return measure
+        scores = self.batches.map(measure, len(triplets.items))
+        constants = {"threshold": bin_probability(threshold), "threshold_bin": threshold}
+        return scores | {name: np.full(len(triplets.items), v) for name, v in constants.items()}
+
+    def score_middles(self, predict: Callable[[np.ndarray], Any], triplets: Triplets) -> Scores:
+        middles = np.union1d(triplets.items[:, 1], self.validation.items[:, 1])
+
+        def count(rows: np.ndarray) -> dict[str, Any]:
+            decoded = self.conform(predict(middles[rows]), len(rows))
+            return tally(decoded, self.x[middles[rows]])._asdict()
+
+        counts = self.batches.map(count, len(middles))
+
+        def look_up(batch: Triplets) -> tuple[Tally, dict[str, Any]]:
+            places = np.searchsorted(middles, batch.items[:, 1])
+            return Tally(**{name: values[places] for name, values in counts.items()}), {}
+
+        return self.light.score(look_up, triplets)
+
+    def score_baseline(self, name: str, triplets: Triplets) -> Scores:
+        return self.light.score(lambda batch: (getattr(self, name)(batch), {}), triplets)
+
+    @property
+    def light(self) -> "GraphJudge":
+        """For predictions that hold a number an edge, of which far more fit in a batch."""
+        size = int(np.clip(2**19 // len(self.x.senders), 1, 64))
+        return self._replace(batches=self.batches._replace(size=size))

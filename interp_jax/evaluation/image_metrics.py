@@ -1,5 +1,7 @@
 """MSE, SSIM and PSNR of each image in a batch, in the paper's units."""
 
+import functools
+
 import dm_pix
 import jax
 import jax.numpy as jnp
@@ -22,24 +24,23 @@ def image_metrics(predicted: Images, truth: Images) -> dict[str, Float[Array, " 
     a, b = jnp.clip(to_unit(predicted), 0, 1), jnp.asarray(to_unit(truth))
     scores = {"mse": 4 * dm_pix.mse(a, b), "psnr": jnp.minimum(dm_pix.psnr(a, b), PSNR_CAP)}
     if min(a.shape[1:3]) >= _WINDOW:
-        planes = (image.transpose(0, 3, 1, 2) for image in (a, b))
-        scores["ssim"] = dm_pix.ssim(*planes, filter_fn=_blur)
+        # With each row's pixels and channels on one axis, every pass runs along the memory.
+        rows = jax.lax.optimization_barrier(
+            [image.reshape(*a.shape[:2], -1, 1) for image in (a, b)]
+        )
+        scores["ssim"] = dm_pix.ssim(*rows, filter_fn=functools.partial(_blur, a.shape[3]))
     return scores
 
 
-def _blur(planes: Float[Array, "batch c h w"]) -> Float[Array, "batch c w_inner h_inner"]:
-    """SSIM's Gaussian window as two matrix products, many times faster than 1-D convolutions.
-
-    The result is transposed, which the mean that SSIM ends with does not see.
-    """
-
-    def along_rows(x: Array) -> Array:
-        return jnp.dot(x, _window_matrix(x.shape[-1]), precision="highest")
-
-    return along_rows(along_rows(planes).swapaxes(2, 3))
-
-
-def _window_matrix(length: int) -> Float[np.ndarray, "length inner"]:
-    offset = np.arange(length)[:, None] - np.arange(length - _WINDOW + 1) - _WINDOW // 2
-    weights = np.exp(-0.5 * (offset / _SIGMA) ** 2) * (np.abs(offset) <= _WINDOW // 2)
-    return (weights / weights.sum(0)).astype(np.float32)
+def _blur(channels: int, rows: Float[Array, "batch h wc 1"]) -> Float[Array, "batch _h _wc 1"]:
+    """SSIM's Gaussian window as sums of shifted copies, many times faster than convolutions."""
+    taps = np.exp(-0.5 * ((np.arange(_WINDOW) - _WINDOW // 2) / _SIGMA) ** 2)
+    x = rows[..., 0]
+    for axis, stride in ((1, 1), (2, channels)):
+        length = x.shape[axis] - (_WINDOW - 1) * stride
+        terms = [
+            float(tap) * jax.lax.slice_in_dim(x, k * stride, k * stride + length, axis=axis)
+            for k, tap in enumerate(taps / taps.sum())
+        ]
+        x = jax.lax.optimization_barrier(functools.reduce(jnp.add, terms))
+    return x[..., None]

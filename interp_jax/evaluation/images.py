@@ -9,7 +9,7 @@ from jaxtyping import Int
 
 from interp_jax.data.triplets import Triplets
 from interp_jax.errors import InputError
-from interp_jax.evaluation.codes import Batches, one_array
+from interp_jax.evaluation.codes import Batches, Predictor, Scores, one_array
 from interp_jax.evaluation.image_metrics import PSNR_CAP, image_metrics
 from interp_jax.pixels import Images, UnitImages, to_unit
 
@@ -20,7 +20,6 @@ class ImageJudge(NamedTuple):
     x: Images
     batches: Batches
     primary: str = "mse"
-    uses_ends: bool = False
     notes: str = (
         "MSE is for pixels in [-1, 1] and SSIM for pixels in [0, 1]. "
         f"PSNR is in dB, averaged over images and capped at {PSNR_CAP:g}."
@@ -58,10 +57,21 @@ class ImageJudge(NamedTuple):
                 "images must be uint8, or floats in [0, 1]"
             )
 
-    def measure_for(self, predict: Callable[[Triplets], Any]) -> Callable[[Any, Triplets], Any]:
-        return lambda decoded, batch: image_metrics(
-            self.conform(decoded, len(batch.items)), self.x[batch.items[:, 1]]
-        )
+    def score(self, predict: Predictor, triplets: Triplets) -> Scores:
+        def measure(rows: np.ndarray) -> dict[str, Any]:
+            batch = triplets.take(rows)
+            decoded, more = predict(batch)
+            return image_metrics(self.conform(decoded, len(rows)), self.x[batch.items[:, 1]]) | more
+
+        return self.batches.map(measure, len(triplets.items))
+
+    def score_middles(self, predict: Callable[[np.ndarray], Any], triplets: Triplets) -> Scores:
+        _, first, inverse = np.unique(triplets.items[:, 1], return_index=True, return_inverse=True)
+        scores = self.score(lambda batch: (predict(batch.items[:, 1]), {}), triplets.take(first))
+        return {name: values[inverse] for name, values in scores.items()}
+
+    def score_baseline(self, name: str, triplets: Triplets) -> Scores:
+        return self.score(lambda batch: (getattr(self, name)(batch), {}), triplets)
 
 
 @jax.jit

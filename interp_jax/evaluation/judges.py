@@ -5,9 +5,11 @@ A judge gives the protocol:
 - `inputs(items)`: what `encode` is passed.
 - `nearest(triplets)`, `crossfade(triplets)`: the no-model predictions.
 - `conform`, `check_reconstructions`: what `decode` returned, checked.
-- `measure_for(predict)`: the function from a prediction and its triplets to their metrics. It may
-  first tune itself to `predict` on triplets of its own, made of `extra_items`.
-- `primary`, the metric that ranks; `uses_ends`, whether any metric looks at the true ends; `notes`.
+- `score(predict, triplets)`: each triplet's metrics. It may first tune itself to `predict` on
+  triplets of its own, made of `extra_items`.
+- `score_middles(predict, triplets)`: the same, from a function of the middles, each passed once.
+- `score_baseline(name, triplets)`: the same, for "nearest" or "crossfade".
+- `primary`, the metric that ranks; `notes`.
 - `batches`: how the work is divided.
 """
 
@@ -34,15 +36,18 @@ def judge_for(
     batch_size: int | None = None,
     distributed: bool = False,
 ) -> Judge:
-    """By default a batch stays in a CPU's cache, and is 25 times as large on an accelerator."""
+    """By default a batch's scratch memory is small enough for a CPU's allocator to keep.
+
+    On an accelerator a batch is 50 times as large.
+    """
     if isinstance(data.x, Counts):
         raise InputError("this needs images or graphs, and the data is counts")
-    room = 1 if jax.default_backend() == "cpu" else 25
+    room = 1 if jax.default_backend() == "cpu" else 50
     if isinstance(data.x, Snapshots):
         validation = sample_triplets(data, "validation", min(triplets, _THRESHOLD_TRIPLETS), seed)
-        size = int(np.clip(room * 5400 // data.x.nodes, 1, 100))
+        size = int(np.clip(room * 2700 // data.x.nodes, 1, 100))
         return GraphJudge(data.x, Batches(batch_size or size, distributed), validation)
-    size = int(np.clip(room * 160_000 // (data.x.shape[1] * data.x.shape[2]), 4, 500))
+    size = int(np.clip(room * 82_000 // (data.x.shape[1] * data.x.shape[2]), 4, 500))
     return ImageJudge(data.x, Batches(batch_size or size, distributed))
 
 

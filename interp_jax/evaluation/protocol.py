@@ -68,9 +68,8 @@ def evaluate(
     for name in tqdm(interpolators, "evaluating", unit="method", disable=not progress):
         scores[name] = _score_interpolator(judge, codes, interpolators[name], drawn)
     for name in BASELINES:
-        scores[name] = _score(judge, getattr(judge, name), drawn)
-    score_floor = _score if judge.uses_ends else _score_middles
-    floor = score_floor(judge, lambda batch: codes.decode(codes.of(batch.items[:, 1])), drawn)
+        scores[name] = judge.score_baseline(name, drawn)
+    floor = judge.score_middles(lambda items: codes.decode(codes.of(items)), drawn)
     scores[RECONSTRUCTION] = floor
 
     units = Units.of(data.group, drawn.items)
@@ -80,37 +79,14 @@ def evaluate(
     return Results(data.summary(), protocol, units, scores, drawn, latent)
 
 
-def _score(judge: Judge, predict: Callable[[Triplets], Any], triplets: Triplets) -> Scores:
-    measure = judge.measure_for(predict)
-
-    def score_batch(rows: np.ndarray) -> dict[str, Any]:
-        batch = triplets.take(rows)
-        return measure(predict(batch), batch)
-
-    return judge.batches.map(score_batch, len(triplets.items))
-
-
 def _score_interpolator(
     judge: Judge, codes: Codes, interpolator: Interpolator, triplets: Triplets
 ) -> Scores:
-    def between(batch: Triplets) -> Any:
-        return codes.between(interpolator, batch.items[:, ::2], batch.lam)
+    def predict(batch: Triplets) -> tuple[Any, dict[str, Any]]:
+        z = codes.between(interpolator, batch.items[:, ::2], batch.lam)
+        return codes.decode(z), latent_metrics(z, codes.of(batch.items[:, 1]))
 
-    measure = judge.measure_for(lambda batch: codes.decode(between(batch)))
-
-    def score_batch(rows: np.ndarray) -> dict[str, Any]:
-        batch = triplets.take(rows)
-        z = between(batch)
-        return measure(codes.decode(z), batch) | latent_metrics(z, codes.of(batch.items[:, 1]))
-
-    return judge.batches.map(score_batch, len(triplets.items))
-
-
-def _score_middles(judge: Judge, predict: Callable[[Triplets], Any], triplets: Triplets) -> Scores:
-    """Scores a prediction that depends on the middle item alone, once an item."""
-    _, first, inverse = np.unique(triplets.items[:, 1], return_index=True, return_inverse=True)
-    scores = _score(judge, predict, triplets.take(first))
-    return {name: values[inverse] for name, values in scores.items()}
+    return judge.score(predict, triplets)
 
 
 def _latent_use(
@@ -120,8 +96,8 @@ def _latent_use(
     mean = codes.table.mean(0, dtype=np.float32)
     variance = sum(np.square(code - mean) for code in codes.table) / len(codes.table)
     centre = mean.astype(codes.table.dtype)
-    blind = _score_middles(
-        judge, lambda batch: codes.decode(np.tile(centre, (len(batch.items), 1))), triplets
+    blind = judge.score_middles(
+        lambda items: codes.decode(np.tile(centre, (len(items), 1))), triplets
     )
     own, shared = (estimate(row[judge.primary], units).mean for row in (floor, blind))
     errors = (1 - own, 1 - shared) if METRICS[judge.primary].higher_is_better else (own, shared)

@@ -30,9 +30,15 @@ class Encoder(nn.Module):
     latent_dim: int
     rank: int = 0
 
-    @nn.compact
     def __call__(self, x: Images, shard: Shard | None) -> Gaussian:
-        return gaussian_head(descend(self.network, x, shard)[-1], self.latent_dim, self.rank)
+        return self.with_features(x, shard)[0]
+
+    @nn.compact
+    def with_features(
+        self, x: Images, shard: Shard | None
+    ) -> tuple[Gaussian, Float[Array, "batch n"]]:
+        features = descend(self.network, x, shard)[-1]
+        return gaussian_head(features, self.latent_dim, self.rank), features
 
 
 class CnnVae(FlatVae):

@@ -77,8 +77,10 @@ class Hierarchy(CnnVae):
     def parts(self) -> dict[str, slice]:
         return named_parts("layer", self.sizes)
 
-    def rungs(self, sizes: Sequence[int]) -> list[Rung]:
-        return [Rung(size, self.network.activation) for size in sizes]
+    def setup(self) -> None:
+        super().setup()
+        self.upward = [Rung(size, self.network.activation) for size in self.sizes[1:]]
+        self.downward = [Rung(size, self.network.activation) for size in self.sizes[:-1]]
 
     @property
     def conditional_priors(self) -> list[Conditional]:

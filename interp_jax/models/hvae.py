@@ -5,10 +5,8 @@ from collections.abc import Sequence
 import jax.numpy as jnp
 
 from interp_jax.distributions.gaussian import Gaussian
-from interp_jax.models.cnn_vae import Encoder
 from interp_jax.models.hierarchy import Conditional, Hierarchy, layer_sample, layered_draw, standard
 from interp_jax.models.model import Draw, Keys
-from interp_jax.models.networks import Decoder
 from interp_jax.pixels import Images
 from interp_jax.shard import Shard
 
@@ -38,12 +36,6 @@ def bottom_up(
 
 
 class Hvae(Hierarchy):
-    def setup(self) -> None:
-        self.encoder = Encoder(self.network, self.latent_dim, self.rank)
-        self.upward = self.rungs(self.sizes[1:])
-        self.downward = self.rungs(self.sizes[:-1])
-        self.decoder = Decoder(self.network)
-
     def infer(self, x: Images, keys: Keys | None, shard: Shard | None = None) -> Draw:
         upward = [lambda z, rung=rung: rung(z)[0] for rung in self.upward]
         return bottom_up(self.encoder(x, shard), upward, self.conditional_priors, keys)

@@ -18,5 +18,7 @@ class LatentMlp(nn.Module):
     @nn.compact
     def __call__(self, z1: Latent, z2: Latent, guess: Latent) -> Latent:
         width = guess.shape[-1]
-        hidden = nn.relu(dense(jnp.concatenate([z1, z2, guess], axis=-1), width, "first"))
-        return dense(nn.relu(dense(hidden, width, "second")), width, "last")
+        # As one matrix: with more axes, the CPU backend transposes each gradient.
+        rows = jnp.concatenate([z1, z2, guess], axis=-1).reshape(-1, 3 * width)
+        hidden = nn.relu(dense(nn.relu(dense(rows, width, "first")), width, "second"))
+        return dense(hidden, width, "last").reshape(guess.shape)

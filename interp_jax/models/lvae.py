@@ -2,20 +2,15 @@
 
 from collections.abc import Sequence
 
-import flax.linen as nn
-
 from interp_jax.distributions.gaussian import Gaussian
-from interp_jax.models.cnn_vae import gaussian_head
 from interp_jax.models.hierarchy import (
     Conditional,
     Hierarchy,
-    Latent,
     layer_sample,
     layered_draw,
     standard,
 )
 from interp_jax.models.model import Draw, Keys
-from interp_jax.models.networks import Decoder, Network, descend
 from interp_jax.pixels import Images
 from interp_jax.shard import Shard
 
@@ -34,26 +29,9 @@ def top_down(
     return layered_draw(latents, posteriors, priors, kl)
 
 
-class FirstRung(nn.Module):
-    network: Network
-    size: int
-    rank: int
-
-    @nn.compact
-    def __call__(self, x: Images, shard: Shard | None) -> tuple[Gaussian, Latent]:
-        features = descend(self.network, x, shard)[-1]
-        return gaussian_head(features, self.size, self.rank), features
-
-
 class Lvae(Hierarchy):
-    def setup(self) -> None:
-        self.encoder = FirstRung(self.network, self.latent_dim, self.rank)
-        self.upward = self.rungs(self.sizes[1:])
-        self.downward = self.rungs(self.sizes[:-1])
-        self.decoder = Decoder(self.network)
-
     def infer(self, x: Images, keys: Keys | None, shard: Shard | None = None) -> Draw:
-        passed = [self.encoder(x, shard)]
+        passed = [self.encoder.with_features(x, shard)]
         for rung in self.upward:
             passed.append(rung(passed[-1][1]))
         return top_down([evidence for evidence, _ in passed], self.conditional_priors, keys)

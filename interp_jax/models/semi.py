@@ -6,7 +6,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float, PRNGKeyArray
 
 from interp_jax.distributions.gaussian import Gaussian
-from interp_jax.models.cnn_vae import CnnVae, Codes, gaussian_head
+from interp_jax.models.cnn_vae import CnnVae, Codes, Encoder, gaussian_head
 from interp_jax.models.layers import ACTIVATIONS, dense
 from interp_jax.models.model import Draw, Keys
 from interp_jax.models.networks import Decoder, Network, descend
@@ -16,17 +16,6 @@ from interp_jax.shard import Shard, split_rows
 # One-hot, if the label is discrete; else scaled to a variance of 1.
 Labels = Float[Array, "batch label"]
 Features = Float[Array, "batch features"]
-
-
-class Classifier(nn.Module):
-    """q(y | x). For a discrete label, only the mean is used, as the logits."""
-
-    network: Network
-    size: int
-
-    @nn.compact
-    def __call__(self, x: Images, shard: Shard | None) -> Gaussian:
-        return gaussian_head(descend(self.network, x, shard)[-1], self.size)
 
 
 class Trunk(nn.Module):
@@ -69,7 +58,8 @@ class SemiVae(CnnVae):
         return {"label": slice(0, self.label_size), "style": slice(self.label_size, None)}
 
     def setup(self) -> None:
-        self.classifier = Classifier(self.network, self.label_size)
+        # q(y | x). For a discrete label, only the mean is used, as the logits.
+        self.classifier = Encoder(self.network, self.label_size)
         self.trunk = Trunk(self.network)
         self.style = StyleHead(self.latent_dim, self.network.activation)
         self.decoder = Decoder(self.network)

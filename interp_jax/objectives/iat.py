@@ -11,7 +11,7 @@ from jaxtyping import Array, Float, PRNGKeyArray
 from interp_jax.models.latent_mlp import LatentMlp
 from interp_jax.models.model import draw_from
 from interp_jax.objectives.elbo import Elbo, draw_batch, elbo, elbo_parts
-from interp_jax.objectives.objective import Objective, Parts, Step, Variables
+from interp_jax.objectives.objective import Objective, Parts, Step, Variables, objective_of
 from interp_jax.shard import joined, local_shard
 
 LOSSES = ("latent", "decode", "mlp_latent", "mlp_decode")
@@ -57,7 +57,7 @@ def interpolation_aware(
         mlp = LatentMlp().init(jax.random.fold_in(key, 1), z, z, z)["params"]
         return {**variables, "params": {**variables["params"], "mlp": mlp}}
 
-    def joint(bound: Any, params: Any, data: Any, key: PRNGKeyArray, step: Step) -> Parts:
+    def joint(bound: Any, data: Any, key: PRNGKeyArray, step: Step) -> Parts:
         shard, chosen, keys = draw_batch(data, settings.batch_size, key)
         trios = local_shard(supervision.batch_size)
         rows = trios.choose(jax.random.fold_in(key, 2), len(data["lam"]))
@@ -68,6 +68,7 @@ def interpolation_aware(
         posterior = bound.posterior(x, joined(shard, *[trios] * len(extra)))
         codes = jnp.split(posterior.mean[len(chosen) :], len(extra))
         draw = draw_from(jax.tree.map(lambda leaf: leaf[: len(chosen)], posterior), keys)
+        params = bound.variables["params"]
         predicted = supervision.predict(params, codes[0], codes[1], data["lam"][rows])
 
         if decodes:
@@ -83,10 +84,6 @@ def interpolation_aware(
         )
         return {**parts, "loss": parts["loss"] + supervision.weight * miss, "interpolation": miss}
 
-    def loss(
-        variables: Variables, data: Any, key: PRNGKeyArray, step: Step
-    ) -> tuple[Parts, Variables]:
-        arguments = (variables["params"], data, key, step)
-        return model.apply(variables, *arguments, method=joint, mutable="batch_stats")
-
-    return Objective(init, loss, (*plain.parts, "interpolation"), optimiser)
+    return objective_of(model, joint, (*plain.parts, "interpolation"), optimiser)._replace(
+        init=init
+    )

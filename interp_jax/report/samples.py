@@ -19,7 +19,7 @@ def model_grids(run: Run, data: Sequences) -> dict[str, dict[str, Any]]:
     shown = items[np.linspace(0, len(items) - 1, _COLUMNS).astype(int)]
     z = np.asarray(run.encode(data.x[shown]))
     grids = {"Reconstructions": {"truth": data.x[shown], "decoded": run.decode(z)}}
-    if run.can_sample:
+    if run.model.generative:
         keys = jax.random.split(jax.random.key(run.config.seed), _EXAMPLES)
         draws = {f"draws {n + 1}": run.sample(key, _COLUMNS) for n, key in enumerate(keys)}
         grids["Samples from the prior"] = draws

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from ml_collections import ConfigDict
 
-from interp_jax.config import default_workdir, load_function, override, shipped_configs
+from interp_jax.config import default_workdir, flatten, load_function, override, shipped_configs
 from interp_jax.errors import InputError
 
 
@@ -41,3 +41,11 @@ def plan(config: ConfigDict, sweeps: Sequence[str], seeds: int, root: str) -> li
                     "they must differ in a setting that changes what is learned"
                 )
     return list(trials.values())
+
+
+def by_settings(trials: Sequence[Trial]) -> list[list[Trial]]:
+    """The trials in groups that differ in their seed alone."""
+    groups: dict[str, list[Trial]] = {}
+    for trial in trials:
+        groups.setdefault(repr(flatten(trial.config) | {"seed": 0}), []).append(trial)
+    return list(groups.values())

@@ -3,12 +3,16 @@
 import contextlib
 import functools
 import math
+import operator
 import time
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from etils import epath
+from jaxtyping import PRNGKeyArray
 from tqdm.auto import tqdm
 
 from interp_jax import hosts
@@ -34,33 +38,45 @@ class Schedule(NamedTuple):
         return min(self.steps, *((step // every + 1) * every for every in intervals))
 
 
-def train(
-    objective: Objective, data: Any, seed: int, schedule: Schedule, workdir: epath.Path
-) -> None:
-    """Trains from the latest checkpoint in `workdir` up to `schedule.steps`.
+class Member(NamedTuple):
+    """One run of an objective."""
 
-    Each step's randomness comes from the seed and the step's number, so a resumed run repeats an
+    data: Any
+    seed: int
+    workdir: epath.Path
+
+    @property
+    def folder(self) -> epath.Path:
+        return self.workdir / "checkpoints"
+
+
+def train(objective: Objective, members: Sequence[Member], schedule: Schedule) -> None:
+    """Trains from the latest checkpoints up to `schedule.steps`.
+
+    Several members train together, and must have reached one step and have data of one shape. Each
+    step's randomness comes from the seed and the step's number, so a resumed run repeats an
     unbroken one exactly.
     """
-    folder = workdir / "checkpoints"
-    step = saved = checkpoints.latest_step(folder)
-    init_key, key = jax.random.split(jax.random.key(seed))
-    data, key = replicate((data, key))
-    if step:
-        state, history = _resume(objective, folder, step)
-    else:
-        state, history = jax.jit(functools.partial(initial_state, objective))(data, init_key), []
-    state, advance = replicate(state), make_advance(objective)
+    (step,) = {checkpoints.latest_step(member.folder) for member in members}
+    state, histories, data, key = _begin(objective, members, step)
+    advance, saved, lead = make_advance(objective, len(members) > 1), step, hosts.is_lead()
+    zeros = _stacked([no_sums(objective)] * len(members))
 
-    lead = hosts.is_lead()
-    with (
-        deferred_signals() as signals,
-        board(workdir / "tensorboard", step + 1) if lead else contextlib.nullcontext() as log,
-        tqdm(
+    def each(tree: Any) -> Iterator[Any]:
+        """Every member's part, on the host."""
+        on_host = jax.tree.map(np.array, tree)
+        for index in range(len(members)):
+            yield jax.tree.map(operator.itemgetter(index), on_host) if members[1:] else on_host
+
+    with contextlib.ExitStack() as stack:
+        signals = stack.enter_context(deferred_signals())
+        boards = (board(member.workdir / "tensorboard", step + 1) for member in members if lead)
+        logs = [stack.enter_context(own) for own in boards]
+        bar = tqdm(
             desc="training", total=schedule.steps, initial=step, unit="step", disable=not lead
-        ) as bar,
-    ):
-        logged, sums, stride = step, no_sums(objective), 1
+        )
+        stack.enter_context(bar)
+        logged, sums, stride = step, zeros, 1
         while step < schedule.steps:
             due, began = schedule.next_stop(step), time.monotonic()
             start, step = step, min(due, step + stride)
@@ -71,23 +87,45 @@ def train(
             stopping = hosts.highest(max(signals, default=0))
             if step < due and not stopping:
                 continue
-            values = {name: float(total) / (step - logged) for name, total in sums.items()}
-            logged, sums = step, no_sums(objective)
-            if not math.isfinite(values["loss"]):
-                raise Diverged(_divergence("the loss", step, saved))
-            history.append({"step": step, **values})
-            if log:
-                log(step, values)
+            for index, totals in enumerate(each(sums)):
+                values = {name: float(total) / (step - logged) for name, total in totals.items()}
+                if not math.isfinite(values["loss"]):
+                    raise Diverged(_divergence("the loss", step, saved))
+                histories[index].append({"step": step, **values})
+                if logs:
+                    logs[index](step, values)
+            logged, sums = step, zeros
             bar.set_postfix(loss=f"{values['loss']:.4f}", refresh=False)
             if stopping or step == schedule.steps or step % schedule.checkpoint_every == 0:
-                on_host = jax.tree.map(np.array, state)
-                # The loss comes before the update, so it cannot vouch for the last one.
-                if not all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(on_host)):
-                    raise Diverged(_divergence("a weight", step, saved))
-                checkpoints.save(folder, step, on_host, history)
+                for member, own, history in zip(members, each(state), histories, strict=True):
+                    # The loss comes before the update, so it cannot vouch for the last one.
+                    if not all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(own)):
+                        raise Diverged(_divergence("a weight", step, saved))
+                    checkpoints.save(member.folder, step, own, history)
                 saved = step
             if stopping:
                 raise Interrupted(stopping, step)
+
+
+def _stacked(trees: Sequence[Any]) -> Any:
+    """On the devices, and with a leading axis only if there are several."""
+    return replicate(jax.tree.map(lambda *a: jnp.stack(a), *trees) if trees[1:] else trees[0])
+
+
+def _begin(
+    objective: Objective, members: Sequence[Member], step: int
+) -> tuple[State, list[History], Any, PRNGKeyArray]:
+    """The state, the logs so far, the data and the key of the steps."""
+    initialise = jax.jit(functools.partial(initial_state, objective))
+    init_keys, keys = zip(*(jax.random.split(jax.random.key(m.seed)) for m in members), strict=True)
+    begun = [
+        _resume(objective, member.folder, step)
+        if step
+        else (initialise(replicate(member.data), key), [])
+        for member, key in zip(members, init_keys, strict=True)
+    ]
+    states, histories = zip(*begun, strict=True)
+    return _stacked(states), list(histories), _stacked([m.data for m in members]), _stacked(keys)
 
 
 def _resume(objective: Objective, folder: epath.Path, step: int) -> tuple[State, History]:

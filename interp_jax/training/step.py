@@ -37,12 +37,14 @@ def no_sums(objective: Objective) -> Parts:
     return replicate(dict.fromkeys(objective.parts, np.float32(0)))
 
 
-def make_advance(objective: Objective) -> Callable[..., tuple[State, Parts]]:
+def make_advance(objective: Objective, stacked: bool = False) -> Callable[..., tuple[State, Parts]]:
     """Builds `advance(state, sums, data, key, start, stop)`, which runs those steps.
 
     It consumes `state`, and returns the new one with the objective's parts added to `sums`. The
     steps run in one compiled loop: nothing waits on the host, and on CPUs scratch memory is mapped
     once, which saves a fifth of the time. The bounds are arguments, so any length shares the code.
+
+    If `stacked`, all but the bounds have a leading axis of runs, which advance together under vmap.
     """
 
     def step(state: State, data: Any, key: PRNGKeyArray, number: Array) -> tuple[State, Parts]:
@@ -76,8 +78,9 @@ def make_advance(objective: Objective) -> Callable[..., tuple[State, Parts]]:
 
         return jax.lax.fori_loop(bounds[0], bounds[1], body, (state, sums))
 
+    runs = jax.vmap(steps, in_axes=(0, 0, 0, 0, None)) if stacked else steps
     parallel = jax.pmap(
-        steps, DEVICE_AXIS, in_axes=(None, None, None, None, 0), out_axes=None, donate_argnums=0
+        runs, DEVICE_AXIS, in_axes=(None, None, None, None, 0), out_axes=None, donate_argnums=0
     )
 
     def advance(

@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose
 from scipy import integrate, special, stats
 
 from interp_jax.distributions.families import BERNOULLI, GAMMA, NORMAL, POISSON
-from interp_jax.distributions.gaussian import Gaussian
+from interp_jax.distributions.gaussian import Gaussian, normal
 from interp_jax.distributions.von_mises_fisher import VonMisesFisher, mean_cosine
 
 KEYS = jax.random.split(jax.random.key(0), 20_000)
@@ -120,3 +120,14 @@ def test_the_diagonal_gaussian_agrees_with_its_family():
     assert_allclose(q.relative_to(p).kl_to_prior(), NORMAL.kl(eta, other).sum(1), rtol=1e-4)
     assert_allclose(q.log_density(p.mean), NORMAL.log_density(eta, p.mean).sum(1), rtol=1e-4)
     assert_allclose(q.times(p).mean, NORMAL.mean(jax.tree.map(jnp.add, eta, other)), rtol=1e-4)
+
+
+def test_the_gamma_normalisers_derivatives_equal_scipy():
+    shape = jnp.asarray(np.geomspace(0.02, 3000, 50), jnp.float32)
+    slope = jax.grad(lambda a: GAMMA.log_normaliser(a, -jnp.ones(())))
+    assert_allclose(jax.vmap(slope)(shape), special.digamma(shape), rtol=1e-5, atol=1e-6)
+    assert_allclose(jax.vmap(jax.grad(slope))(shape), special.polygamma(1, shape), rtol=2e-6)
+
+
+def test_our_normal_draws_are_jaxs():
+    assert_allclose(normal(KEYS[0], (500,)), jax.random.normal(KEYS[0], (500,)), rtol=1e-6)

@@ -58,7 +58,7 @@ def test_a_model_is_trained_scored_and_loaded(name, tiny_config, tmp_path):
         run.encode, run.decode, run.read_data(), interpolators=run.interpolators, triplets=30
     )
     assert_allclose(again.mean(rows[-1], "mse").mean, results.mean(rows[-1], "mse").mean, rtol=1e-3)
-    if run.can_sample:
+    if run.model.generative:
         images = run.sample(jax.random.key(0), 3)
         assert images.shape == (3, 12, 12, 3)
         assert np.ptp(images, axis=0).max() > 0

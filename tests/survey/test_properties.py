@@ -18,7 +18,7 @@ from interp_jax.objectives.objective import objective_of
 from interp_jax.objectives.semi_supervised import label_surprise
 from interp_jax.shard import local_shard
 from interp_jax.training import checkpoints
-from interp_jax.training.loop import Schedule, train
+from interp_jax.training.loop import Member, Schedule, train
 from interp_jax.workdir import locate
 
 pytestmark = pytest.mark.slow
@@ -82,13 +82,8 @@ def test_unlabelled_digits_improve_on_the_same_classifier(mnist, tmp_path):
     alone = objective_of(
         run.model, supervised, ("loss",), optax.adam(run.config.train.learning_rate)
     )
-    train(
-        alone,
-        recipe.training_data(run.config, data),
-        0,
-        Schedule(2500, 2500, 500),
-        locate(tmp_path),
-    )
+    member = Member(recipe.training_data(run.config, data), 0, locate(tmp_path))
+    train(alone, [member], Schedule(2500, 2500, 500))
     variables, _ = checkpoints.restore_variables(locate(tmp_path / "checkpoints"), 2500)
     test = data.indices("test")
     guesses = run.model.apply(jax.device_put(variables), data.x[test], method="encode")[

@@ -1,0 +1,1 @@
+"""Speed beside other tools: `python -m benchmarks`. docs/performance.md has the method."""

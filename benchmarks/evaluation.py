@@ -1,0 +1,76 @@
+"""A whole `interp_jax.evaluate`: encoding, every row and every metric, for a trained model."""
+
+from argparse import Namespace
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import interp_jax
+from benchmarks.graph import citations
+from benchmarks.race import Contest, Rival, both_ways
+from benchmarks.runs import trained
+from benchmarks.steps import plain
+from benchmarks.worker import Entrant
+from interp_jax.data.sequences import Sequences
+from interp_jax.data.triplets import sample_triplets
+from interp_jax.run import Run
+
+_VIEWS = 25
+# Enough for 21,700 test triplets.
+_SNAPSHOTS = 220
+
+
+def ours(workdir: str, data: Sequences, names: list[str], triplets: int) -> Entrant:
+    run = interp_jax.load(workdir)
+    chosen = {name: run.interpolators[name] for name in names}
+    score = partial(interp_jax.evaluate, run.encode, run.decode, data, interpolators=chosen)
+
+    def answer(results: Any) -> dict[str, Any]:
+        rows = results.scores.items()
+        return {f"{row}/{metric}": own[metric] for row, own in rows for metric in own}
+
+    return Entrant(partial(score, triplets=triplets), answer, partial(score, triplets=60))
+
+
+def _contest(name: str, run: Run, data: Sequences, names: list[str], count: int) -> Contest:
+    drawn = {
+        split: {"items": own.items, "lam": own.lam}
+        for split, most in (("test", count), ("validation", 200))
+        if len(data.indices(split))
+        for own in [sample_triplets(data, split, most, 0)]
+    }
+    setup = "peers.evaluation:" + ("images" if isinstance(data.x, np.ndarray) else "graphs")
+    peers = both_ways("PyTorch", setup, plain(run.variables), plain(data.x), drawn, names)
+    own = Rival("evaluation:ours", (run.workdir, data, names, count))
+    # Where the best threshold lies on a plateau, rounding can move it by some bins.
+    return Contest(name, own, peers, rounds=1, tolerance=5e-3)
+
+
+def _images(scratch: Path, objects: int, count: int, name: str) -> Contest:
+    """Shifted copies of the stand-in chairs, as many as CO3D has test frames if 434 objects."""
+    run = trained(scratch, "quickstart", {})
+    chairs = run.read_data().x.reshape(20, 60, 64, 64, 3)[:, :_VIEWS]
+    x = np.concatenate([np.roll(chairs[k % 20], k // 20 - 10, 2) for k in range(objects)])
+    group, t = np.divmod(np.arange(len(x)), _VIEWS)
+    data = Sequences(x, t, group, ["test"] * len(x))
+    # Not the sixth: SciPy's chi CDF, which the peer needs for it, underflows at these codes' norms.
+    return _contest(name, run, data, list(run.interpolators)[: 5 if objects == 20 else 3], count)
+
+
+def _graphs(flags: Namespace, scratch: Path, config: str, count: int, name: str) -> Contest:
+    changes = {"data.path": str(citations(flags)), "data.snapshots": _SNAPSHOTS}
+    run = trained(scratch, config, changes, steps=60)
+    return _contest(name, run, run.read_data(), ["slerp"], count)
+
+
+def contests(flags: Namespace, scratch: Path) -> dict[str, Callable[[str], Contest]]:
+    images, graphs = partial(partial, _images, scratch), partial(partial, _graphs, flags, scratch)
+    return {
+        "Evaluation, 64 x 64, 2,000 triplets, 5 interpolators": images(20, 2000),
+        "Evaluation, 64 x 64, 21,700 triplets, 3 interpolators": images(434, 21_700),
+        "Evaluation, 661 nodes, D 512, 2,000 triplets, slerp": graphs("citation", 2000),
+        "Evaluation, 661 nodes, D 64, 21,700 triplets, slerp": graphs("citation:small", 21_700),
+    }

@@ -1,0 +1,1 @@
+"""The same work in other libraries. Nothing here imports JAX or interp_jax."""

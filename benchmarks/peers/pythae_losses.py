@@ -1,0 +1,61 @@
+"""pythae's VAE and hyperspherical VAE, around the same networks as ours, without its trainer.
+
+It has none of the other models: its `HVAE` is a Hamiltonian one.
+"""
+
+import functools
+import math
+
+import torch
+from pythae.models import SVAE, VAE, SVAEConfig, VAEConfig
+from pythae.models.base.base_utils import ModelOutput
+from pythae.models.nn import BaseDecoder, BaseEncoder
+from torch import Tensor
+
+from benchmarks.peers import networks as net
+from benchmarks.peers.image_losses import observed
+from benchmarks.peers.training import Data, Settings
+from benchmarks.peers.weights import Weights
+
+
+class Encoder(BaseEncoder):
+    w: Weights
+
+    def forward(self, x: Tensor) -> ModelOutput:
+        features = net.features(self.w, x)
+        mean = net.dense(self.w["mean"], features)
+        if "log_kappa" in self.w:  # pythae takes a softplus of this, and adds 1
+            kappa = mean.shape[1] * torch.exp(net.dense(self.w["log_kappa"], features) + 1)
+            return ModelOutput(embedding=mean, log_concentration=kappa - 1)
+        spread = net.dense(self.w["log_variance"], features)
+        return ModelOutput(embedding=mean, log_covariance=spread)
+
+
+class Decoder(BaseDecoder):
+    w: Weights
+    shape: tuple[int, ...]
+    scale: float
+
+    def forward(self, z: Tensor) -> ModelOutput:
+        return ModelOutput(reconstruction=net.decode(self.w, self.scale * z, self.shape))
+
+
+@torch.compiler.disable
+@functools.cache
+def _model(spherical: bool, shape: tuple[int, ...], size: int, error: str) -> torch.nn.Module:
+    kind, settings = (SVAE, SVAEConfig) if spherical else (VAE, VAEConfig)
+    config = settings(input_dim=shape, latent_dim=size, reconstruction_loss=error)
+    model = kind(config, Encoder(), Decoder())
+    model.decoder.shape, model.decoder.scale = shape, size**0.5 if spherical else 1
+    return model
+
+
+def vae(w: Weights, data: Data, s: Settings) -> Tensor:
+    x, bernoulli = observed(data, s), s["model.likelihood"] == "bernoulli"
+    shape, error = tuple(x.shape[1:]), "bce" if bernoulli else "mse"
+    model = _model(s["model.name"] == "vmf", shape, s["model.latent_dim"], error)
+    model.encoder.w, model.decoder.w = w["encoder"], w["decoder"]
+    return model({"data": x}).loss * (1 if bernoulli else 8) / math.prod(shape)
+
+
+vmf = vae

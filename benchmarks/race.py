@@ -1,0 +1,105 @@
+"""Times rivals side by side: each in a process of its own, taking turns.
+
+Separate processes keep one library's thread pool and allocator from slowing the other's. Taking
+turns spreads any drift of the machine over all of them.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import multiprocessing
+import statistics
+import subprocess
+import sys
+import time
+from collections.abc import Iterator, Mapping
+from multiprocessing.connection import Connection
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+# The names of the peers that use torch.compile end with this.
+COMPILED = ", compiled"
+
+
+class Rival(NamedTuple):
+    setup: str  # "module:function", under `benchmarks`; it returns a `worker.Entrant`
+    arguments: tuple[Any, ...] = ()
+    units: int = 1  # of work in one call, such as steps
+
+
+class Contest(NamedTuple):
+    name: str
+    ours: Rival
+    peers: Mapping[str, Rival]
+    target: str = "2x"
+    rounds: int = 3
+    tolerance: float = 1e-3
+    least_bytes: int = 0  # that a unit must read and write
+    least_flops: int = 0  # if not given, a peer's answer may count them
+    python: str = sys.executable
+
+
+class Timing(NamedTuple):
+    cold_seconds: float  # imports, set-up, compilation and the first call
+    warm_seconds: float  # a unit's, as the median of the rounds
+    peak_bytes: int
+    answer: dict[str, Any]
+
+
+def both_ways(name: str, setup: str, *arguments: Any, units: int = 1) -> dict[str, Rival]:
+    """A PyTorch peer, eager and compiled. That choice is its last argument."""
+    return {
+        name + COMPILED * flag: Rival(setup, (*arguments, flag), units) for flag in (False, True)
+    }
+
+
+@contextlib.contextmanager
+def _process(python: str) -> Iterator[Connection]:
+    pipe, theirs = multiprocessing.Pipe()
+    command = [python, "-W", "ignore", "-m", "benchmarks.worker", str(theirs.fileno())]
+    root = Path(__file__).parent.parent
+    with subprocess.Popen(command, cwd=root, pass_fds=[theirs.fileno()], stdout=2), pipe:
+        theirs.close()  # so that a rival's crash ends the race
+        yield pipe
+
+
+def race(contest: Contest) -> dict[str, Timing]:
+    """Ours comes first. Raises unless every peer's answer agrees with ours."""
+
+    def ask(pipe: Connection, message: Any) -> Any:
+        time.sleep(0.1)  # lets the last rival's threads stop spinning
+        pipe.send(message)
+        return pipe.recv()
+
+    rivals = {"ours": contest.ours, **contest.peers}
+    with contextlib.ExitStack() as stack:
+        pipes = [stack.enter_context(_process(contest.python)) for _ in rivals]
+        cold = [
+            ask(pipe, (f"benchmarks.{rival.setup}", rival.arguments))
+            for pipe, rival in zip(pipes, rivals.values(), strict=True)
+        ]
+        rounds = [[ask(pipe, "time") for pipe in pipes] for _ in range(contest.rounds)]
+        warm = [statistics.median(own) for own in zip(*rounds, strict=True)] or cold
+        timings = {
+            name: Timing(cold[k], warm[k] / rival.units, *ask(pipes[k], "answer"))
+            for k, (name, rival) in enumerate(rivals.items())
+        }
+    for name in contest.peers:
+        gaps = differences(timings["ours"].answer, timings[name].answer)
+        if wrong := {key: gap for key, gap in gaps.items() if not gap <= contest.tolerance}:
+            raise ValueError(f"{name} computes something else: {wrong}")
+    return timings
+
+
+def differences(ours: Mapping[str, Any], theirs: Mapping[str, Any]) -> dict[str, float]:
+    """Relative to the norm of each of their arrays. The floor is for those that should be zero."""
+    return {
+        name: float(
+            np.linalg.norm(np.asarray(ours[name], float) - array)
+            / max(np.linalg.norm(np.asarray(array, float)), 1e-4)
+        )
+        for name, array in theirs.items()
+        if name != "flops"
+    }

@@ -1,0 +1,81 @@
+"""Our models against the benchmarks' PyTorch versions of them; and the race itself."""
+
+import jax
+import numpy as np
+import pytest
+from test_graph_vae import random_graphs
+
+from benchmarks import race, steps, survey
+from interp_jax import Sequences, recipe
+from interp_jax.config import load_config, override
+
+torch = pytest.importorskip("torch")
+pytestmark = pytest.mark.slow
+
+
+def differences(config, data, loss, dtype=torch.float32, scale=1):
+    """Of the loss, and the largest of the gradients', given the same weights, items and noise."""
+    from benchmarks.peers.training import loss_and_gradients
+
+    settings, variables, plain = steps.peer_inputs(config, data)
+    variables["params"] = jax.tree.map(lambda weight: scale * weight, variables["params"])
+    objective = recipe.build_objective(config, data.summary())
+    with jax.default_matmul_precision("highest"):
+        ours = steps.loss_and_gradients(objective, variables, recipe.training_data(config, data))
+    theirs = loss_and_gradients(loss, settings, variables, plain, dtype)
+    assert set(theirs) - {"flops"} == set(ours)
+    gaps = race.differences(ours, theirs)
+    return gaps.pop("loss"), max(gaps.values())
+
+
+@pytest.mark.parametrize("shape", [(64, 64, 3), (28, 45, 1)])
+def test_the_cnn_vae_equals_pytorch(shape):
+    from benchmarks.peers import networks, weights
+
+    config = override(load_config("images"), {"train.batch_size": 8, "model.latent_dim": 32})
+    data = steps.noise_sequences(shape)
+    # float64, so that what is left is our rounding alone.
+    loss, gradients = differences(config, data, "image_losses:vae", torch.float64)
+    assert loss < 1e-5
+    # A LeakyReLU input within rounding of zero changes slope between float32 and float64.
+    assert gradients < 5e-3
+
+    variables, z = steps.peer_inputs(config, data)[1], np.float32(30 * np.eye(4, 32))
+    model = recipe.build_model(config, data.summary())
+    ours = model.apply(jax.device_put(variables), jax.device_put(z), method="render")
+    folded = weights.for_inference(weights.to_torch(variables))["decoder"]
+    theirs = networks.render(folded, torch.tensor(z), (shape[2], *shape[:2])).permute(0, 2, 3, 1)
+    assert race.differences({"x": ours}, {"x": theirs.numpy()})["x"] < 1e-4
+
+
+@pytest.mark.filterwarnings("ignore:Sparse")
+@pytest.mark.parametrize("gcn", ["dense", "sparse"])
+def test_the_graph_vae_equals_pytorch(gcn):
+    pytest.importorskip("torch_geometric")
+    changes = {"model.latent_dim": 8, "model.hidden_dim": 8, "train.batch_size": 4}
+    config, x = override(load_config("graph"), changes), random_graphs()
+    data = Sequences(x, np.arange(len(x)), split=["train"] * len(x))
+    # Larger weights than at the start of training, so that the logits are not all near zero.
+    assert max(differences(config, data, f"graphs:{gcn}_loss", scale=3)) < 1e-4
+
+
+@pytest.mark.parametrize("model", [name for name in survey.MODELS if name != "vmf"])
+def test_the_surveys_models_equal_pytorch(model):
+    pytest.importorskip("pythae")
+    loss, gradients = differences(
+        *survey.case(model, "mlp"), survey.peer_loss(model), torch.float64
+    )
+    assert loss < 1e-5
+    assert gradients < 5e-3
+
+
+def test_a_race_refuses_a_peer_that_computes_something_else():
+    ours = race.Rival("interpolators:ours", ("slerp", (4, 8), False))
+
+    def against(rule):
+        peer = race.Rival("peers.interpolators:with_numpy", (rule, (4, 8)))
+        return race.race(race.Contest("slerp", ours, {"NumPy": peer}, rounds=1))
+
+    assert list(against("slerp")) == ["ours", "NumPy"]
+    with pytest.raises(ValueError, match="NumPy computes something else"):
+        against("linear")
