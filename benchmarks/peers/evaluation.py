@@ -18,7 +18,7 @@ from benchmarks.peers.weights import Weights, for_inference, to_torch
 from benchmarks.worker import Entrant
 
 Scores = dict[str, Tensor]
-_IMAGES, _GRAPHS = 40, 4  # in a batch: the fastest sizes
+_IMAGES, _GRAPHS = 40, 2  # in a batch: the fastest sizes
 _BINS, _BINS_PER_LOGIT, _SUREST = 8192, 128, math.log(9999)
 
 
