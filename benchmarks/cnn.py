@@ -29,9 +29,9 @@ CASES = (
 
 def _contest(loss: str, shape: tuple[int, int, int], batch: int, dim: int, name: str) -> Contest:
     changes = {"iat.loss": loss, "train.batch_size": batch, "model.latent_dim": dim}
-    config, steps = override(load_config("images"), changes), 2**21 // (batch * shape[0] * shape[1])
+    config, steps = override(load_config("images"), changes), 2**20 // (batch * shape[0] * shape[1])
     peers = {"PyTorch": "image_losses:vae" if loss == "none" else "image_losses:mlp_decode"}
-    return step_contest(name, config, noise_sequences(shape), min(max(steps, 3), 30), peers)
+    return step_contest(name, config, noise_sequences(shape), min(max(steps, 2), 30), peers)
 
 
 def contests(flags: Namespace, scratch: Path) -> dict[str, Callable[[str], Contest]]:

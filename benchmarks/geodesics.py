@@ -71,7 +71,7 @@ def _contest(name: str, model: Any, weights: Any, ends: np.ndarray) -> Contest:
         if (energies(_subdivided(np.asarray(path.points))) <= target).all():
             peers = both_ways("stochman", "peers.geodesics:solve", weights, ends, 0)
             own = Rival("geodesics:ours", (model, ends, iterations))
-            return Contest(name, own, peers, "10x", rounds=2)
+            return Contest(name, own, peers, "10x", rounds=1)
         iterations += 1 + iterations // 8
     raise ValueError(f"{name}: stochman's energy was not reached in {iterations} iterations")
 
@@ -87,7 +87,7 @@ def _random_mlp(dim: int, name: str) -> Contest:
 
 
 def _trained_cnn(scratch: Path, dim: int, name: str) -> Contest:
-    run = trained(scratch, "quickstart", {"model.latent_dim": dim}, steps=1500)
+    run = trained(scratch, "quickstart", {"model.latent_dim": dim}, steps=500)
     data = run.read_data()
     items = sample_triplets(data, "test", 4, 0).items
     ends = np.stack([run.encode(data.x[items[:, end]]) for end in (0, 2)])

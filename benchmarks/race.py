@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import contextlib
 import multiprocessing
+import os
 import statistics
 import subprocess
 import sys
@@ -21,6 +22,13 @@ import numpy as np
 
 # The names of the peers that use torch.compile end with this.
 COMPILED = ", compiled"
+# glibc then keeps freed memory. Else large arrays are mapped anew each time, which slows PyTorch by
+# up to a half and makes every timing erratic.
+KEEP_MEMORY = {
+    "MALLOC_ARENA_MAX": "1",
+    "MALLOC_MMAP_MAX_": "0",
+    "MALLOC_TRIM_THRESHOLD_": str(2**40),
+}
 
 
 class Rival(NamedTuple):
@@ -38,6 +46,7 @@ class Contest(NamedTuple):
     tolerance: float = 1e-3
     least_bytes: int = 0  # that a unit must read and write
     least_flops: int = 0  # if not given, a peer's answer may count them
+    environment: Mapping[str, str] = KEEP_MEMORY
     python: str = sys.executable
 
 
@@ -56,11 +65,11 @@ def both_ways(name: str, setup: str, *arguments: Any, units: int = 1) -> dict[st
 
 
 @contextlib.contextmanager
-def _process(python: str) -> Iterator[Connection]:
+def _process(contest: Contest) -> Iterator[Connection]:
     pipe, theirs = multiprocessing.Pipe()
-    command = [python, "-W", "ignore", "-m", "benchmarks.worker", str(theirs.fileno())]
-    root = Path(__file__).parent.parent
-    with subprocess.Popen(command, cwd=root, pass_fds=[theirs.fileno()], stdout=2), pipe:
+    command = [contest.python, "-W", "ignore", "-m", "benchmarks.worker", str(theirs.fileno())]
+    place = {"cwd": Path(__file__).parent.parent, "env": {**os.environ, **contest.environment}}
+    with subprocess.Popen(command, pass_fds=[theirs.fileno()], stdout=2, **place), pipe:
         theirs.close()  # so that a rival's crash ends the race
         yield pipe
 
@@ -75,15 +84,19 @@ def race(contest: Contest) -> dict[str, Timing]:
 
     rivals = {"ours": contest.ours, **contest.peers}
     with contextlib.ExitStack() as stack:
-        pipes = [stack.enter_context(_process(contest.python)) for _ in rivals]
+        pipes = [stack.enter_context(_process(contest)) for _ in rivals]
         cold = [
             ask(pipe, (f"benchmarks.{rival.setup}", rival.arguments))
             for pipe, rival in zip(pipes, rivals.values(), strict=True)
         ]
         rounds = [[ask(pipe, "time") for pipe in pipes] for _ in range(contest.rounds)]
         warm = [statistics.median(own) for own in zip(*rounds, strict=True)] or cold
+        for pipe in pipes:
+            pipe.send("answer")
+            if not contest.environment:  # it may be short of memory, so one at a time
+                pipe.poll(None)
         timings = {
-            name: Timing(cold[k], warm[k] / rival.units, *ask(pipes[k], "answer"))
+            name: Timing(cold[k], warm[k] / rival.units, *pipes[k].recv())
             for k, (name, rival) in enumerate(rivals.items())
         }
     for name in contest.peers:

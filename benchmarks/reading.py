@@ -72,7 +72,7 @@ def _contest(make: Callable[[], Path], first: bool, name: str) -> Contest:
         config, engines = "graph", {"pandas": "c", "pandas with pyarrow": "pyarrow"}
         peers = {k: Rival("peers.edge_lists:read", (path, v)) for k, v in engines.items()}
     own, target = Rival("reading:ours", (config, path, first)), "1x" if first else "under 1 s"
-    return Contest(name, own, peers if first else {}, target, tolerance=tolerance)
+    return Contest(name, own, peers if first else {}, target, tolerance=tolerance, environment={})
 
 
 def contests(flags: Namespace, scratch: Path) -> dict[str, Callable[[str], Contest]]:

@@ -41,13 +41,15 @@ def contests(flags: Namespace, scratch: Path) -> dict[str, Callable[[str], Conte
             Rival("startup:command", arguments),
             Rival("startup:command", ("-c", "import jax")),
         )
-        return partial(Contest, ours=own, peers={"`import jax`": jax}, target="within 0.3 s")
+        return partial(
+            Contest, environment={}, ours=own, peers={"`import jax`": jax}, target="within 0.3 s"
+        )
 
     repeated = Rival("startup:first_step", (scratch,))
     return {
         "`--help`": beside_jax("-m", "interp_jax.main", "--help"),
         "`import interp_jax.interpolate`": beside_jax("-c", "import interp_jax.interpolate"),
         "First step of a repeated run": partial(
-            Contest, ours=repeated, peers={}, target="under 5 s"
+            Contest, environment={}, ours=repeated, peers={}, target="under 5 s"
         ),
     }

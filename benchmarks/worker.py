@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 
 # A round is the fastest of three or more calls, unless they are long. The first after a pause is
 # often far the slowest, as a virtual machine hands idle memory back.
-_LEAST_SECONDS, _FEW_CALLS_SECONDS = 0.2, 0.7
+_LEAST_SECONDS, _FEW_CALLS_SECONDS = 0.2, 0.5
 
 
 class Entrant(NamedTuple):

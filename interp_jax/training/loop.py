@@ -24,8 +24,9 @@ from interp_jax.training.board import board
 from interp_jax.training.checkpoints import History
 from interp_jax.training.step import State, initial_state, make_advance, no_sums, replicate
 
-# A signal is only seen between calls, and Slurm allows 30 seconds to act on one.
-_SECONDS_A_CALL = 3
+# A signal is only seen between calls, and Slurm allows 30 seconds to act on one. On a CPU each call
+# maps its scratch memory anew, which for large images costs as much as a step or two.
+_SECONDS_A_CALL = 8
 
 
 class Schedule(NamedTuple):
