@@ -22,8 +22,8 @@ import numpy as np
 
 # The names of the peers that use torch.compile end with this.
 COMPILED = ", compiled"
-# glibc then keeps freed memory. Else large arrays are mapped anew each time, which slows PyTorch by
-# up to a half and makes every timing erratic.
+# glibc then keeps freed memory. Else large arrays are mapped anew each time, which slows PyTorch
+# up to 1.7 times and makes every timing erratic.
 KEEP_MEMORY = {
     "MALLOC_ARENA_MAX": "1",
     "MALLOC_MMAP_MAX_": "0",

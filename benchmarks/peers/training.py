@@ -60,7 +60,7 @@ def steps(
 ) -> Entrant:
     loss, weights = pkgutil.resolve_name(f"benchmarks.peers.{name}"), to_torch(variables)
     loss = torch.compile(loss) if compiled else loss
-    arguments = (weights, tensors(data), settings | {"dtype": torch.float32})
+    arguments = (weights, tensors(data), settings | {"dtype": torch.float32, "compiled": compiled})
     trained, adversarial = parameters(weights), "critic" in weights
     betas = (0.5 if adversarial else 0.9, settings["train.adam_b2"])
     optimiser = torch.optim.Adam(trained, settings["train.learning_rate"], betas, fused=True)
