@@ -15,11 +15,15 @@ from interp_jax.studies.collect import collect
 from interp_jax.workdir import locate
 
 
-@pytest.mark.parametrize("name", ["images", "graph"])
 @pytest.mark.parametrize(
-    "archive", sorted(Path(__file__).with_name("released").glob("*.tar.gz")), ids=lambda f: f.name
+    ("version", "name"),
+    [
+        *(("0.1.0", name) for name in ("images", "graph")),
+        *(pytest.param("0.2.0", k, marks=pytest.mark.slow) for k in ("hvae", "lvae", "semi")),
+    ],
 )
-def test_a_released_run_scores_and_trains_the_same(archive, name, tmp_path, monkeypatch):
+def test_a_released_run_scores_and_trains_the_same(version, name, tmp_path, monkeypatch):
+    archive = Path(__file__).with_name("released") / f"{version}.tar.gz"
     with tarfile.open(archive) as file:
         file.extractall(tmp_path, filter="data")
     monkeypatch.chdir(tmp_path)
@@ -29,8 +33,8 @@ def test_a_released_run_scores_and_trains_the_same(archive, name, tmp_path, monk
         run.encode, run.decode, run.read_data(), interpolators=run.interpolators, triplets=20
     )
     assert is_finished(run.config, name)
-    metric = "mse" if name == "images" else "bce"
-    for row in ("linear", "mlp", "reconstruction"):
+    metric = "bce" if name == "graph" else "mse"
+    for row in ("linear", "reconstruction", *["mlp"] * (version == "0.1.0")):
         assert_allclose(
             results.mean(row, metric).mean, stored["methods"][row][metric]["mean"], 1e-4
         )
