@@ -1,5 +1,6 @@
 """pythae's VAE and hyperspherical VAE, around the same networks as ours, without its trainer.
 
+`torch.compile` cannot trace pythae's outputs, so the networks are compiled alone.
 It has none of the other models: its `HVAE` is a Hamiltonian one.
 """
 
@@ -57,7 +58,6 @@ def _model(
     return model
 
 
-@torch.compiler.disable  # it cannot trace pythae's outputs, so the networks are compiled alone
 def vae(w: Weights, data: Data, s: Settings) -> Tensor:
     x, bernoulli = observed(data, s), s["model.likelihood"] == "bernoulli"
     shape, error = tuple(x.shape[1:]), "bce" if bernoulli else "mse"

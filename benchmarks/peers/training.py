@@ -59,7 +59,7 @@ def steps(
     name: str, settings: Settings, variables: Weights, data: Data, count: int, compiled: bool
 ) -> Entrant:
     loss, weights = pkgutil.resolve_name(f"benchmarks.peers.{name}"), to_torch(variables)
-    loss = torch.compile(loss) if compiled else loss
+    loss = torch.compile(loss) if compiled and "pythae" not in name else loss
     arguments = (weights, tensors(data), settings | {"dtype": torch.float32, "compiled": compiled})
     trained, adversarial = parameters(weights), "critic" in weights
     betas = (0.5 if adversarial else 0.9, settings["train.adam_b2"])
