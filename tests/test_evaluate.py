@@ -10,6 +10,7 @@ from scipy.spatial.distance import cosine
 from skimage.metrics import peak_signal_noise_ratio, structural_similarity
 
 from interp_jax import InputError, Sequences, evaluate
+from interp_jax.evaluation.codes import one_array
 from interp_jax.evaluation.image_metrics import image_metrics
 from interp_jax.evaluation.metrics import latent_metrics
 from interp_jax.interpolate import linear
@@ -126,3 +127,10 @@ def test_methods_that_differ_by_rounding_alone_are_not_told_apart(data):
 def test_a_model_with_the_wrong_outputs_is_refused(data, encode, decode, message):
     with pytest.raises(InputError, match=message):
         evaluate(encode, decode, data, **LINEAR)
+
+
+def test_what_a_users_function_returns_is_safe_from_its_next_call():
+    buffer = np.zeros((2, 3), np.float32)
+    taken = one_array(buffer, "decode")
+    buffer += 1
+    assert not taken.any()

@@ -40,19 +40,22 @@ class Batches(NamedTuple):
         return {name: values[:count] for name, values in joined.items()}
 
 
-def from_torch(output: Any) -> Any:
-    """A tensor as a NumPy array, even if it needs gradients, lies on a GPU or is bfloat16."""
-    if not hasattr(output, "detach"):
-        return output
-    tensor = output.detach().cpu()
-    return (tensor.float() if tensor.is_floating_point() else tensor).numpy()
+def owned(output: Any) -> AnyArray:
+    """A JAX array as it is, and all else as a NumPy copy, even a bfloat16 tensor on a GPU.
+
+    Scoring runs one batch behind, so it must not read a buffer that the next call writes again.
+    """
+    if hasattr(output, "detach"):
+        tensor = output.detach().cpu()
+        output = (tensor.float() if tensor.is_floating_point() else tensor).numpy()
+    return output if isinstance(output, jax.Array) else np.array(output)
 
 
 def one_array(output: Any, name: str) -> AnyArray:
     """What someone's function `name` returned."""
     if not hasattr(output, "shape"):
         raise InputError(f"{name} returned a {type(output).__name__}, not one array")
-    return output if isinstance(output, jax.Array) else np.asarray(from_torch(output))
+    return owned(output)
 
 
 class Codes(NamedTuple):

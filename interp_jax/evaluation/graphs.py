@@ -9,7 +9,7 @@ from jaxtyping import Int
 
 from interp_jax.data.triplets import Triplets
 from interp_jax.errors import InputError
-from interp_jax.evaluation.codes import Batches, Predictor, Scores, from_torch
+from interp_jax.evaluation.codes import Batches, Predictor, Scores, owned
 from interp_jax.evaluation.graph_metrics import (
     SUREST,
     EdgeChances,
@@ -57,7 +57,7 @@ class GraphJudge(NamedTuple):
         expected = f"(source, target, bias), with two factors of shape ({count}, {self.x.nodes}, k)"
         if not isinstance(decoded, tuple | list) or len(decoded) != 3:
             raise InputError(f"decode returned a {type(decoded).__name__}; expected {expected}")
-        source, target, bias = (jnp.asarray(from_torch(part), jnp.float32) for part in decoded)
+        source, target, bias = (jnp.asarray(owned(part), jnp.float32) for part in decoded)
         if source.shape != target.shape or source.shape[:-1] != (count, self.x.nodes):
             raise InputError(f"decode returned {source.shape}, {target.shape}; expected {expected}")
         return Factors(source, target, bias if bias.shape == (count,) else jnp.full(count, bias))
