@@ -23,6 +23,7 @@ from interp_jax.data.sequences import Sequences, describe
 from interp_jax.errors import InputError
 from interp_jax.evaluation.results import RunResults
 from interp_jax.objectives.objective import Objective
+from interp_jax.program_memory import make_room
 from interp_jax.run import Run, load
 from interp_jax.scoring import check_scorable, remembering, score_run
 from interp_jax.training import checkpoints
@@ -91,6 +92,7 @@ def _prepare(
 ) -> tuple[_Job, Sequences]:
     """Refuses all that it can before anything is written. `place` is given the training data."""
     check(config)
+    make_room()
     data = read_data(config.data, config.seed)
     check_scorable(config, data)
     experiment = Experiment(config, data.summary(), data.fingerprint)

@@ -125,7 +125,7 @@ def _label_scores(run: Run, data: Sequences, items: Items, guess: Codes) -> dict
 def topics(run: Run, model: Def, names: tuple[str, ...], z: Codes) -> list[dict[str, Any]]:
     """The bottom layer's units that explain most tokens, given codes `z`, and their top words."""
     means = np.asarray(model.apply(run.variables, method="topic_means"))
-    tokens = np.append(z[:, : model.sizes[0]].mean(0), 1) * means.sum(0)
+    tokens = np.append(z[:, : model.sizes[0]].mean(0, dtype=float), 1.0) * means.sum(0)
     return [
         {
             "share": float(tokens[unit] / tokens.sum()),

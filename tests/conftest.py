@@ -35,6 +35,14 @@ def moving_spots(objects=3, views=24, size=12, channels=3):
     return {"x": (255 * spots[..., None] * colours).astype(np.uint8), "t": t, "group": group}
 
 
+@pytest.fixture(autouse=True)
+def room_for_programs():
+    """One process compiles hundreds of models here, most of them outside the job."""
+    from interp_jax.program_memory import make_room
+
+    make_room()
+
+
 @pytest.fixture
 def data_cache(tmp_path_factory, monkeypatch):
     """An empty cache folder, in which reads of any size are kept."""

@@ -17,6 +17,7 @@ from interp_jax.evaluation.results import BASELINES, Results
 from interp_jax.evaluation.scoreboard import RECONSTRUCTION
 from interp_jax.interpolate import INTERPOLATORS
 from interp_jax.objectives.elbo import ACTIVE_VARIANCE
+from interp_jax.program_memory import make_room
 
 
 def evaluate(
@@ -57,6 +58,7 @@ def evaluate(
         raise InputError(f"give at least one interpolator, and name none of them {taken}")
     if triplets < 1 or (batch_size is not None and batch_size < 1):
         raise InputError("triplets and batch_size must be at least 1")
+    make_room()
     drawn = sample_triplets(data, split, triplets, seed)
     judge = judge_for(data, triplets, seed, batch_size, distributed)
     codes = encode_items(
