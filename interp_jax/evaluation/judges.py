@@ -47,7 +47,7 @@ def judge_for(
         validation = sample_triplets(data, "validation", min(triplets, _THRESHOLD_TRIPLETS), seed)
         size = int(np.clip(room * 2700 // data.x.nodes, 1, 100))
         return GraphJudge(data.x, Batches(batch_size or size, distributed), validation)
-    size = int(np.clip(room * 82_000 // (data.x.shape[1] * data.x.shape[2]), 4, 500))
+    size = int(np.clip(room * 164_000 // (data.x.shape[1] * data.x.shape[2]), 4, 500))
     return ImageJudge(data.x, Batches(batch_size or size, distributed))
 
 

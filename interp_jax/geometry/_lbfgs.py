@@ -16,7 +16,7 @@ from interp_jax.geometry._guards import ratio
 Rows = Float[Array, "rows size"]
 Scalars = Float[Array, " rows"]
 
-_MEMORY = 6
+_MEMORY = 12
 _WINDOW = 5  # iterations over which progress is judged
 
 
@@ -40,6 +40,7 @@ class State(NamedTuple):
     curvature: Curvature
     past_values: Float[Array, "window rows"]
     converged: Bool[Array, " rows"]
+    unused: Int[Array, " rows"]  # evaluations
 
 
 def minimise(
@@ -52,7 +53,8 @@ def minimise(
     """Seeks a minimum of each row's non-negative objective, and returns the final state.
 
     The search starts at `origin`, tries `proposal` next, and only ever moves downhill. It expects
-    the objective to change by about its own size over a distance of 1.
+    the objective to change by about its own size over a distance of 1. `max_iterations` may hold a
+    limit for each row.
     """
 
     def iterate(state: State) -> State:
@@ -65,7 +67,7 @@ def minimise(
         # Slow progress alone may be a run of failed steps, and a small forecast a poor scale.
         slot = state.iteration % _WINDOW
         progress = jnp.maximum(state.past_values[slot] - state.value, -_dot(step, state.gradient))
-        converged = state.converged | (progress <= tolerance * state.value)
+        converged = state.converged | _active(state) & (progress <= tolerance * state.value)
         trial = state.best + step
         if proposal is not None:
             trial = jnp.where(state.iteration == 0, proposal, trial)
@@ -74,20 +76,25 @@ def minimise(
             trial=trial,
             past_values=state.past_values.at[slot].set(state.value),
             converged=converged & jnp.isfinite(state.value),
+            unused=state.unused - _active(state),
         )
 
     def unfinished(state: State) -> Bool[Array, ""]:
         hopeless = (state.iteration > 0) & jnp.isinf(state.value)
-        return (state.iteration <= max_iterations) & ~jnp.all(state.converged | hopeless)
+        return jnp.any(_active(state) & ~hopeless)
 
-    return jax.lax.while_loop(unfinished, iterate, _initial_state(origin))
+    return jax.lax.while_loop(unfinished, iterate, _initial_state(origin, max_iterations + 1))
+
+
+def _active(state: State) -> Bool[Array, " rows"]:
+    return ~state.converged & (state.unused > 0)
 
 
 def _dot(a: Rows, b: Rows) -> Scalars:
     return jnp.sum(a * b, axis=-1)
 
 
-def _initial_state(origin: Rows) -> State:
+def _initial_state(origin: Rows, evaluations: int | Array) -> State:
     ones = jnp.ones(len(origin), origin.dtype)
     pairs = jnp.zeros((_MEMORY, *origin.shape), origin.dtype)
     return State(
@@ -101,6 +108,7 @@ def _initial_state(origin: Rows) -> State:
         curvature=Curvature(pairs, pairs, pairs[..., 0], ones),
         past_values=jnp.full((_WINDOW, len(origin)), jnp.inf, origin.dtype),
         converged=jnp.zeros(len(origin), bool),
+        unused=jnp.broadcast_to(jnp.asarray(evaluations, int), len(origin)),
     )
 
 
@@ -108,7 +116,7 @@ def _absorb(state: State, value: Scalars, gradient: Rows) -> State:
     """Updates the best point and the curvature with the trial point's value and gradient."""
     squared_gradient = _dot(gradient, gradient)
     valid = (value >= 0) & jnp.isfinite(value) & jnp.isfinite(squared_gradient)
-    accepted = valid & (value < state.value) & ~state.converged
+    accepted = valid & (value < state.value) & _active(state)
 
     step, change = state.trial - state.best, gradient - state.gradient
     overlap = _dot(step, change)

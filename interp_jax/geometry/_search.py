@@ -66,8 +66,11 @@ def search(
     coarse_segments = -(-segments // _COARSENING)
     if coarse_segments >= _FEWEST_SEGMENTS:
         size = (coarse_segments - 1) * dim
-        coarse = _lbfgs.minimise(objective, None, straight[:, :size], tolerance, max_iterations)
+        # Coarse iterations gain more for their cost, so they may take half of the work.
+        allowed = max_iterations * _COARSENING // 2
+        coarse = _lbfgs.minimise(objective, None, straight[:, :size], tolerance, allowed)
         proposal = straight.at[:, :size].set(coarse.best)
+        max_iterations -= (allowed - coarse.unused) // _COARSENING
     fine = _lbfgs.minimise(objective, proposal, straight, tolerance, max_iterations)
     points = join(z1, inner_points(fine.best.reshape(paths, segments - 1, dim)), z2)
     return *_space_evenly(measure, points, fine.value_at_origin), fine.converged

@@ -59,7 +59,7 @@ def geodesic(
         cost: Maps codes (..., D) to positive factors (...) on the length travelled there.
         segments: The path has this many segments and one more point.
         tolerance: Converged means that five iterations gained less than this share of the energy.
-        max_iterations: The limit on iterations at each of the two resolutions.
+        max_iterations: The limit on iterations. Those on the first, coarse path count a quarter.
         batch_size: How many paths are solved at a time, which bounds the memory.
     """
     space = space_of(decode, metric)
