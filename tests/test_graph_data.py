@@ -66,6 +66,29 @@ def test_ids_that_differ_only_in_case_are_ambiguous_and_unicode_forms_are_not(tm
     assert [read(path, id_case=rule).x.nodes for rule in ("keep", "ignore")] == [3, 2]
 
 
+@pytest.mark.parametrize("spelling", ["{}.0", "{}.0E+00", "{}e0"])
+def test_ids_saved_as_floats_in_one_column_are_the_same_nodes(tmp_path, spelling):
+    rows = [(1, 2, 0), (2, 3, 1), (3, 1, 2)]
+    clean = read(table(tmp_path, rows=rows))
+    floats = read(table(tmp_path, rows=[(a, spelling.format(b), t) for a, b, t in rows]))
+    assert floats.x.nodes == 3
+    assert floats.fingerprint == clean.fingerprint
+
+
+@pytest.mark.parametrize(
+    ("ids", "nodes"),
+    [(("1e+05", "100000", "7"), 2), (("1.0", "1", "1.1"), 3), (("1e5", "100000", "ab"), 3)],
+)
+def test_ids_are_numbers_only_if_all_are_whole(tmp_path, ids, nodes):
+    rows = [(ids[0], ids[2], 0), (ids[1], ids[2], 1)]
+    assert read(table(tmp_path, rows=rows)).x.nodes == nodes
+
+
+def test_an_id_that_a_spreadsheet_has_cut_short_is_refused(tmp_path):
+    with pytest.raises(InputError, match=r"1.23457E\+11, which has lost digits"):
+        read(table(tmp_path, rows=[("1.23457E+11", 5, 0), (5, 6, 1)]))
+
+
 def test_a_sliding_window_forgets_and_may_be_empty(tmp_path):
     data = read(table(tmp_path), snapshots=5, window=1)
     assert edge_sets(data) == [{(0, 1)}, set(), {(1, 2)}, {(0, 1)}, {(3, 0)}]

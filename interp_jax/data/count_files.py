@@ -8,6 +8,7 @@ import pandas as pd
 import scipy.sparse
 
 from interp_jax.counts import Counts, check_size
+from interp_jax.data.ids import one_spelling
 from interp_jax.data.options import Fields
 from interp_jax.data.tables import (
     MAX_CHARACTERS,
@@ -15,7 +16,6 @@ from interp_jax.data.tables import (
     chosen_columns,
     column,
     find_column,
-    one_spelling,
     read_table,
 )
 from interp_jax.errors import InputError

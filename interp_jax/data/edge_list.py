@@ -7,7 +7,8 @@ import pandas as pd
 from ml_collections import ConfigDict
 
 from interp_jax.data import cache
-from interp_jax.data.tables import bad_cell, chosen_columns, find_column, one_spelling, read_table
+from interp_jax.data.ids import one_spelling
+from interp_jax.data.tables import bad_cell, chosen_columns, find_column, read_table
 from interp_jax.data.temporal_edges import Events, cut, sliced, with_snapshots
 from interp_jax.data.times import parse_times
 from interp_jax.errors import InputError

@@ -101,26 +101,6 @@ def chosen_columns(table: pd.DataFrame, chosen: Sequence[str | int]) -> list[pd.
     return [table.iloc[:, c - 1] if isinstance(c, int) else column(table, [str(c)]) for c in chosen]
 
 
-def one_spelling(ids: np.ndarray, id_case: str, path: Path) -> tuple[np.ndarray, np.ndarray]:
-    """Merges ids that are the same letters in another Unicode form, or in another case.
-
-    It returns each id's new number, and the merged ids.
-    """
-    if ids.dtype.kind == "i":
-        return np.arange(len(ids)), ids
-    names = pd.Series(ids).str.normalize("NFKC")
-    folded = names.str.casefold()
-    clashes = names.groupby(folded).transform("nunique") > 1 if id_case == "ask" else folded.isna()
-    if clashes.any():
-        first, second, *_ = names[folded == folded[clashes.idxmax()]].unique()
-        raise InputError(
-            f"{path} has both {first!r} and {second!r}; set data.id_case to ignore if those are "
-            "one id, or to keep if they are two"
-        )
-    number, merged = pd.factorize(folded if id_case == "ignore" else names)
-    return number, np.asarray(merged)
-
-
 def bad_cell(cells: pd.Series, wrong: pd.Series, problem: str) -> InputError:
     """An error about the first of `cells` that is `wrong`."""
     line = wrong.idxmax()
