@@ -1,5 +1,6 @@
 """What the command-line programs share: `--config.KEY` flags, and ending with one clear line."""
 
+import argparse
 import contextlib
 import os
 import platform
@@ -9,6 +10,16 @@ from collections.abc import Iterator, Sequence
 import platformdirs
 
 from interp_jax.errors import Diverged, InputError, Interrupted
+
+
+def parser(module: str, description: str, epilog: str = "") -> argparse.ArgumentParser:
+    return argparse.ArgumentParser(
+        prog=f"python -m interp_jax.{module}",
+        description=description,
+        epilog=epilog,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+        allow_abbrev=False,
+    )
 
 
 def config_overrides(arguments: Sequence[str]) -> dict[str, str]:

@@ -43,5 +43,5 @@ def optional_import(module: str, extra: str) -> ModuleType:
     try:
         return importlib.import_module(module)
     except ModuleNotFoundError as error:
-        fix = f"pip install 'interp-jax[{extra}]'"
+        fix = f"run pip install '.[{extra}]' in your clone of interp_jax"
         raise InputError(f"this needs {error.name}, which is not installed: {fix}") from error

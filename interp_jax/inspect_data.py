@@ -1,6 +1,5 @@
 """Show what a path is read as, with a contact sheet, before any training."""
 
-import argparse
 from collections.abc import Sequence
 from os import PathLike
 from typing import TYPE_CHECKING, Any
@@ -38,13 +37,7 @@ def _read(config: ConfigDict) -> "Sequences":
 
 
 def main(argv: Sequence[str] | None = None) -> None:
-    parser = argparse.ArgumentParser(
-        prog="python -m interp_jax.inspect_data",
-        description=__doc__,
-        epilog=_EXAMPLES,
-        formatter_class=argparse.RawDescriptionHelpFormatter,
-        allow_abbrev=False,
-    )
+    parser = cli.parser("inspect_data", __doc__, _EXAMPLES)
     add = parser.add_argument
     add("path", nargs="?", help="a folder or file (default: the config's data.path)")
     add("--config", metavar="FILE[:small]", default="configs/images.py", help="a config file")

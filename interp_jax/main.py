@@ -16,13 +16,7 @@ Any setting can be changed with --config.KEY=VALUE; --print_config lists them.""
 
 
 def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(
-        prog="python -m interp_jax.main",
-        description=__doc__,
-        epilog=_EXAMPLES,
-        formatter_class=argparse.RawDescriptionHelpFormatter,
-        allow_abbrev=False,
-    )
+    parser = cli.parser("main", __doc__, _EXAMPLES)
     add = parser.add_argument
     add("--config", metavar="FILE[:small]", help="a config file (default: the one in --workdir)")
     add("--workdir", help="where the run is kept (default: runs/<config>-<hash of its settings>)")

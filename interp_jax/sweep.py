@@ -18,12 +18,7 @@ _PAPER = "interpolators,restriction,losses,labels"
 
 
 def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(
-        prog="python -m interp_jax.sweep",
-        description=__doc__,
-        epilog="--config.KEY=VALUE changes a setting for all trials.",
-        allow_abbrev=False,
-    )
+    parser = cli.parser("sweep", __doc__, "--config.KEY=VALUE changes a setting for all trials.")
     add = parser.add_argument
     add("--config", required=True, metavar="FILE[:small]", help="the config that trials start from")
     add(

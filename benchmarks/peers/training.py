@@ -1,7 +1,6 @@
 """A PyTorch training loop at its best settings, around any `loss(weights, data, settings)`."""
 
 import pkgutil
-from collections.abc import Callable
 from typing import Any
 from unittest import mock
 
@@ -16,7 +15,6 @@ from benchmarks.worker import Entrant
 
 Data = dict[str, Any]
 Settings = dict[str, Any]
-Loss = Callable[[Weights, Data, Settings], Tensor]
 
 
 def tensors(data: Data) -> Data:

@@ -62,12 +62,14 @@ def semi_supervised(
             y, chances = unknown.sample(label_keys), jnp.ones((count, 1))
             label_kl = unknown.kl_to_prior()
 
-        # Every unlabelled item once for each guess at its label, and then the labelled items.
-        order = jnp.append(jnp.tile(jnp.arange(count), guesses), count + jnp.arange(len(rows)))
+        def repeated(values: Array) -> Array:
+            """Every unlabelled item once for each guess at its label, then the labelled items."""
+            return jnp.concatenate([*[values[:count]] * guesses, values[count:]])
+
         everything, y = joined(*[shard] * guesses, known), jnp.concatenate([y, labels])
-        style = bound.style(bound.trunk(x, both)[order], y)
-        z = style.sample(both.keys(jax.random.fold_in(key, 4))[order])
-        errors = bound.error(jnp.column_stack([y, z]), x[order], everything)
+        style = bound.style(repeated(bound.trunk(x, both)), y)
+        z = style.sample(repeated(both.keys(jax.random.fold_in(key, 4))))
+        errors = bound.error(jnp.column_stack([y, z]), repeated(x), everything)
 
         def mean(values: Float[Array, " rows"]) -> Float[Array, ""]:
             guessed, given = jnp.split(values, [guesses * count])

@@ -93,7 +93,7 @@ def test_a_broken_video_and_a_missing_extra_are_named(tmp_path, monkeypatch):
     with pytest.raises(InputError, match=r"a\.mp4"):
         load_data(path)
     monkeypatch.setitem(sys.modules, "av", None)
-    with pytest.raises(InputError, match=r"pip install 'interp-jax\[video\]'"):
+    with pytest.raises(InputError, match=r"pip install '\.\[video\]'"):
         load_data(path)
 
 
