@@ -1,4 +1,4 @@
-"""Your own images: a folder of files named like obj3__45.png, or an .npz of x, t and group.
+"""Your own images: a folder, table, video or array (docs/data.md), with the paper's settings.
 
 python -m interp_jax.main --config=configs/images.py:small --config.data.path=my_photos/
 """

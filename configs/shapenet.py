@@ -7,15 +7,11 @@ docs/rendering.md makes that file. Without `data.path` the bundled stand-in chai
 
 from ml_collections import ConfigDict
 
-from interp_jax.config import base, is_small
+from interp_jax.config import load_config, shipped_configs
 
 
 def get_config(variant: str = "") -> ConfigDict:
-    config = base("shapenet")
+    config = load_config(f"{shipped_configs() / 'images.py'}:{variant}")
+    config.name = "shapenet"
     config.data.kind = "chairs"
-    if is_small(variant):
-        config.data.image_size = 64
-        config.train.steps = 1500
-        config.sweep.iat_step_ratio = 1.0
-        config.sweep.latent_weights = (10.0, 0.1)
     return config

@@ -36,6 +36,6 @@ def read_labelled(path: Path, image_size: int) -> Fields:
     x = x[..., None] if x.ndim == 3 else x
     return {
         "x": resize(x, np.arange(len(x)), image_size),
-        "labels": {"label": np.concatenate(labels)},
+        "label": np.concatenate(labels),
         "source": " and ".join(file.name for file in files),
     }

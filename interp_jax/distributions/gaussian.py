@@ -30,7 +30,7 @@ def _summed(terms: Values) -> Nats:
 
 
 class Gaussian(NamedTuple):
-    """ "The prior" is the standard normal."""
+    """Its methods' prior is the standard normal."""
 
     mean: Values
     log_variance: Values
