@@ -18,7 +18,7 @@ from interp_jax.evaluation.graph_metrics import BINS, EdgeChances
 from interp_jax.graphs import Factors, Snapshots
 from interp_jax.interpolate import linear
 from interp_jax.models import graph_loss
-from interp_jax.models.graph_layers import propagate
+from interp_jax.models.graph_layers import map_nodes, propagate
 from interp_jax.models.graph_vae import GraphVae
 
 NODES = 23
@@ -198,3 +198,16 @@ def test_the_threshold_never_sees_the_test_split():
 def test_bad_snapshots_are_refused(arguments, message):
     with pytest.raises(InputError, match=message):
         Snapshots.of(*arguments)
+
+
+@pytest.mark.parametrize("nodes", [5, 2**17 + 1])
+def test_packing_nodes_keeps_the_gradient_at_any_size(nodes):
+    rng = np.random.default_rng(0)
+    features, alone = (jnp.float32(rng.normal(size=s)) for s in ((nodes, 2, 8), (nodes, 8)))
+    connected = jnp.asarray(rng.random((nodes, 2)) < 0.5)
+
+    def packed(features):
+        return map_nodes(jnp.sin, features, alone, connected).sum()
+
+    expected = jnp.where(connected[..., None], jnp.cos(features), 0)
+    np.testing.assert_allclose(jax.jit(jax.grad(packed))(features), expected, atol=1e-6)

@@ -1,5 +1,6 @@
 """The diagonal Gaussian. The first axis is the batch; all others belong to one latent."""
 
+import functools
 import math
 from typing import NamedTuple
 
@@ -22,7 +23,9 @@ def normal(key: PRNGKeyArray, shape: tuple[int, ...]) -> Float[Array, "..."]:
 def standard_normal(
     keys: Key[Array, " batch"], shape: tuple[int, ...]
 ) -> Float[Array, "batch ..."]:
-    return jax.vmap(lambda key: normal(key, shape))(keys)
+    row = functools.partial(normal, shape=shape)
+    # The CPU backend keeps several arrays of the result's size, so large rows go one at a time.
+    return jax.lax.map(row, keys) if math.prod(shape) > 2**20 else jax.vmap(row)(keys)
 
 
 def _summed(terms: Values) -> Nats:

@@ -65,6 +65,8 @@ def map_nodes(
     flags = connected.ravel()
     packed = features.reshape(-1, width).at[jnp.argsort(~flags)].get(unique_indices=True)
     isolated = function(isolated_features)
+    if nodes * width > 2**20:  # memory is then dearer than a second pass
+        function = jax.checkpoint(function)
 
     def chunk(inputs: tuple[Array, Array]) -> Any:
         rows, needed = inputs

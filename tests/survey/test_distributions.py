@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose
 from scipy import integrate, special, stats
 
 from interp_jax.distributions.families import BERNOULLI, GAMMA, NORMAL, POISSON
-from interp_jax.distributions.gaussian import Gaussian, normal
+from interp_jax.distributions.gaussian import Gaussian, normal, standard_normal
 from interp_jax.distributions.von_mises_fisher import VonMisesFisher, mean_cosine
 
 KEYS = jax.random.split(jax.random.key(0), 20_000)
@@ -131,3 +131,9 @@ def test_the_gamma_normalisers_derivatives_equal_scipy():
 
 def test_our_normal_draws_are_jaxs():
     assert_allclose(normal(KEYS[0], (500,)), jax.random.normal(KEYS[0], (500,)), rtol=1e-6)
+
+
+@pytest.mark.parametrize("shape", [(3, 5), (1025, 1024)])
+def test_a_row_of_any_size_has_the_noise_of_its_own_key(shape):
+    rows = jax.jit(standard_normal, static_argnums=1)(KEYS[:2], shape)
+    assert_allclose(rows[1], jax.random.normal(KEYS[1], shape), rtol=1e-5)
