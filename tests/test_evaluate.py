@@ -95,6 +95,16 @@ def test_each_item_is_encoded_once(data):
     assert sorted(seen) == sorted(bytes(data.x[i] / np.float32(255)) for i in data.indices("test"))
 
 
+def test_a_jax_encoder_gets_one_batch_size_and_the_same_scores(data):
+    sizes = set()
+    padded = evaluate(
+        lambda x: sizes.add(len(x)) or jnp.asarray(x), same, data, batch_size=7, **LINEAR
+    )
+    plain = evaluate(same, same, data, batch_size=7, **LINEAR)
+    assert sizes == {7}
+    assert_allclose(padded.scores["linear"]["mse"], plain.scores["linear"]["mse"], rtol=1e-5)
+
+
 def test_the_layout_of_the_results(data):
     results = json.loads(json.dumps(evaluate(same, same, data).to_dict(), allow_nan=False))
     assert (results["data"]["items"], results["data"]["groups"]) == (72, 3)

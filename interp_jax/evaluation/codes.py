@@ -96,9 +96,12 @@ def encode_items(
 ) -> Codes:
     """Encodes each of `items` once. `inputs` turns item numbers into what `encode` takes."""
     items = np.unique(items)
-    table = None
+    table = output = None
     for start in range(0, len(items), batch_size):
         chosen = items[start : start + batch_size]
+        count = len(chosen)
+        if isinstance(output, jax.Array):  # a short last batch would be compiled anew
+            chosen = np.resize(chosen, batch_size)
         output = encode(inputs(chosen))
         z = np.asarray(one_array(output, "encode"))
         if z.shape[:1] != chosen.shape or not z.size:
@@ -108,6 +111,6 @@ def encode_items(
         if table is None:
             dtype = z.dtype if jnp.issubdtype(z.dtype, jnp.floating) else np.float32
             table = np.empty((len(items), z[0].size), dtype)
-        table[start : start + batch_size] = z.reshape(len(z), -1)
+        table[start : start + count] = z[:count].reshape(count, -1)
     assert table is not None
     return Codes(items, table, z.shape[1:], decode, isinstance(output, jax.Array))
