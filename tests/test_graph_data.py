@@ -89,6 +89,16 @@ def test_an_id_that_a_spreadsheet_has_cut_short_is_refused(tmp_path):
         read(table(tmp_path, rows=[("1.23457E+11", 5, 0), (5, 6, 1)]))
 
 
+@pytest.mark.parametrize("cell", ["NaN", "NA", "n/a", "#N/A", "#REF!"])
+def test_a_missing_id_is_neither_a_node_nor_a_comment(tmp_path, cell):
+    with pytest.raises(InputError, match=f"has '{cell}' for an id"):
+        read(table(tmp_path, rows=[(1, 2, 0), (cell, 3, 1), (3, 1, 2)]))
+
+
+def test_na_is_a_name_among_words(tmp_path):
+    assert read(table(tmp_path, rows=[("NA", "DE", 0), ("DE", "FR", 1)])).x.nodes == 3
+
+
 def test_a_sliding_window_forgets_and_may_be_empty(tmp_path):
     data = read(table(tmp_path), snapshots=5, window=1)
     assert edge_sets(data) == [{(0, 1)}, set(), {(1, 2)}, {(0, 1)}, {(3, 0)}]

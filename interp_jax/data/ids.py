@@ -7,10 +7,12 @@ import numpy as np
 import pandas as pd
 from jaxtyping import Int, Shaped
 
+from interp_jax.data.tables import SPREADSHEET_ERROR
 from interp_jax.errors import InputError
 
 _WHOLE = r"-?\d+"
 _FLOAT = r"-?\d+[.,]0+|-?\d([.,]\d+)?[eE]\+?\d\d?"
+_NO_NUMBER = r"(?i)nan|n/?a|null|none|-?inf(inity)?"
 
 
 def one_spelling(
@@ -22,7 +24,9 @@ def one_spelling(
     """
     if ids.dtype.kind == "i":
         return np.arange(len(ids)), ids
-    names = _without_floats(pd.Series(ids).str.normalize("NFKC"), path)
+    names = pd.Series(ids).str.normalize("NFKC")
+    _refuse_missing(names, path)
+    names = _without_floats(names, path)
     folded = names.str.casefold()
     clashes = names.groupby(folded).transform("nunique") > 1 if id_case == "ask" else folded.isna()
     if clashes.any():
@@ -33,6 +37,15 @@ def one_spelling(
         )
     number, merged = pd.factorize(folded if id_case == "ignore" else names)
     return number, np.asarray(merged)
+
+
+def _refuse_missing(names: pd.Series, path: Path) -> None:
+    """NA and NaN stand for a missing id among numbers. Among words they may be names."""
+    missing, blank = (names.str.fullmatch(pattern) for pattern in (SPREADSHEET_ERROR, _NO_NUMBER))
+    if blank.any() and names[~blank].str.fullmatch(f"{_WHOLE}|{_FLOAT}").all():
+        missing |= blank
+    if missing.any():
+        raise InputError(f"{path} has {names[missing].iloc[0]!r} for an id; remove those rows")
 
 
 def _without_floats(names: pd.Series, path: Path) -> pd.Series:

@@ -27,7 +27,11 @@ MAX_CHARACTERS = 2**29
 _SEPARATORS = ("\t", ";", ",", " ")
 _SAMPLE_LINES = 200
 _BLOCK, _BLOCKS_A_PART = 2**18, 16
-_IGNORED_LINE = re.compile(rb'\n(?:[ \t]*[#%][^\n]*|(?:[ \t,;]|"")*)(?=\n)')
+# It starts like a comment, but is a cell of a row.
+SPREADSHEET_ERROR = r"#(?:N/A|REF!|VALUE!|DIV/0!|NAME\?|NUM!|NULL!)"
+_IGNORED_LINE = re.compile(
+    rf'\n(?:[ \t]*(?!{SPREADSHEET_ERROR})[#%][^\n]*|(?:[ \t,;]|"")*)(?=\n)'.encode()
+)
 
 
 def read_table(path: Path, names: Collection[str] = (), min_columns: int = 2) -> pd.DataFrame:
