@@ -21,7 +21,7 @@ SEQUENCES, FRAMES = 434, 100
 READ = """
 import sys, time
 from interp_jax.config import load_config, override
-from interp_jax.data.readers import read_data
+from interp_jax.data.readers.registry import read_data
 settings = override(load_config("co3d"), {"data.path": sys.argv[1]}).data
 start, cpu = time.perf_counter(), time.process_time()
 data = read_data(settings, seed=0)

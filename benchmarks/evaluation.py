@@ -16,7 +16,7 @@ from benchmarks.steps import plain
 from benchmarks.worker import Entrant
 from interp_jax.data.sequences import Sequences
 from interp_jax.data.triplets import sample_triplets
-from interp_jax.run import Run
+from interp_jax.experiment.run import Run
 
 _VIEWS = 25
 # Enough for 21,700 test triplets.

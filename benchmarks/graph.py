@@ -8,10 +8,10 @@ from pathlib import Path
 from benchmarks.race import COMPILED, Contest
 from benchmarks.steps import step_contest
 from interp_jax.config import load_config, override
-from interp_jax.data import citation
-from interp_jax.data.readers import read_data
+from interp_jax.data.readers import citation
+from interp_jax.data.readers.registry import read_data
+from interp_jax.data.readers.temporal_edges import cut, sliced, with_snapshots
 from interp_jax.data.sequences import Sequences
-from interp_jax.data.temporal_edges import cut, sliced, with_snapshots
 
 PAPER_NODES = 661
 

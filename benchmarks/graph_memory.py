@@ -12,7 +12,7 @@ from pathlib import Path
 
 import numpy as np
 
-from interp_jax.data import citation
+from interp_jax.data.readers import citation
 
 
 def main() -> None:

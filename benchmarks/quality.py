@@ -11,8 +11,8 @@ import time
 from pathlib import Path
 from typing import NamedTuple
 
-from interp_jax import cli
 from interp_jax.config import default_workdir, load_config, override
+from interp_jax.experiment import cli
 
 
 class Side(NamedTuple):
@@ -47,8 +47,8 @@ CONTESTS = {
 
 def errors(side: Side, path: str, seed: int, root: str) -> dict[str, float]:
     """Each of the side's rows' MSE, or 1 - eIoU."""
+    from interp_jax.experiment.job import is_finished, train_and_evaluate
     from interp_jax.interpolate import INTERPOLATORS
-    from interp_jax.job import is_finished, train_and_evaluate
 
     config = override(load_config(side.config), {**side.changes, "data.path": path, "seed": seed})
     workdir = default_workdir(config, root)

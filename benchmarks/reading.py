@@ -16,7 +16,7 @@ from benchmarks.race import Contest, Rival
 from benchmarks.worker import Entrant
 from interp_jax import load_data
 from interp_jax.config import load_config, override
-from interp_jax.data.readers import read_data
+from interp_jax.data.readers.registry import read_data
 
 _SIZE, _VIEWS = 64, 100
 

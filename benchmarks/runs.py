@@ -4,8 +4,8 @@ from pathlib import Path
 from typing import Any
 
 from interp_jax.config import default_workdir, load_config, override
-from interp_jax.job import train_together
-from interp_jax.run import Run, load
+from interp_jax.experiment.job import train_together
+from interp_jax.experiment.run import Run, load
 
 
 def trained(scratch: Path, config_name: str, changes: dict[str, Any], steps: int = 300) -> Run:

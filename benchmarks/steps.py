@@ -13,12 +13,13 @@ from ml_collections import ConfigDict
 from benchmarks import draws
 from benchmarks.race import Contest, Rival, both_ways
 from benchmarks.worker import Entrant
-from interp_jax import inversion, recipe
+from interp_jax import inversion
 from interp_jax.config import flatten
 from interp_jax.data.sequences import Sequences
 from interp_jax.distributions import gaussian
+from interp_jax.experiment import assembly
+from interp_jax.nn.shard import DEVICE_AXIS
 from interp_jax.objectives.objective import Objective
-from interp_jax.shard import DEVICE_AXIS
 from interp_jax.training.step import initial_state, make_advance, no_sums, replicate
 
 
@@ -59,7 +60,7 @@ def loss_and_gradients(objective: Objective, variables: Any, data: Any) -> dict[
 
 
 def ours(config: ConfigDict, summary: dict[str, Any], visible: Any, steps: int) -> Entrant:
-    objective = recipe.build_objective(config, summary)
+    objective = assembly.build_objective(config, summary)
     data, key = replicate((visible, jax.random.key(0)))
     state = replicate(jax.jit(functools.partial(initial_state, objective))(data, key))
     first = jax.tree.map(np.array, state.variables)
@@ -85,8 +86,8 @@ def plain(tree: Any) -> Any:
 
 def peer_inputs(config: ConfigDict, data: Sequences) -> tuple[dict[str, Any], Any, Any]:
     """The settings, the first weights and the training data."""
-    visible = recipe.training_data(config, data)
-    init = jax.jit(recipe.build_objective(config, data.summary()).init)
+    visible = assembly.training_data(config, data)
+    init = jax.jit(assembly.build_objective(config, data.summary()).init)
     return flatten(config), plain(init(visible, jax.random.key(0))), plain(visible)
 
 
@@ -94,7 +95,7 @@ def step_contest(
     name: str, config: ConfigDict, data: Sequences, steps: int, peers: dict[str, str], **more: Any
 ) -> Contest:
     """`peers` gives each peer's name and its loss, as "module:function" under `peers`."""
-    inputs, visible = peer_inputs(config, data), recipe.training_data(config, data)
+    inputs, visible = peer_inputs(config, data), assembly.training_data(config, data)
     rivals: dict[str, Rival] = {}
     for peer, loss in peers.items():
         rivals |= both_ways(peer, "peers.training:steps", loss, *inputs, steps, units=steps)

@@ -16,13 +16,13 @@ from typing import Any
 
 import numpy as np
 
-from interp_jax import cli
-from interp_jax.checks import check
 from interp_jax.config import load_config, override
-from interp_jax.data.images import as_picture
-from interp_jax.data.readers import read_data
+from interp_jax.data.readers.images import as_picture
+from interp_jax.data.readers.registry import read_data
 from interp_jax.data.sequences import Sequences
 from interp_jax.errors import InputError, optional_import
+from interp_jax.experiment import cli
+from interp_jax.experiment.checks import check
 
 with cli.one_line_errors():
     tfds = optional_import("tensorflow_datasets", extra="tfds")

@@ -10,8 +10,8 @@ from matplotlib.figure import Figure
 
 import interp_jax
 from interp_jax.data.triplets import sample_triplets
+from interp_jax.experiment.run import Run
 from interp_jax.report.pictures import example_paths, strip_times
-from interp_jax.run import Run
 
 
 def method_and_label(run: Run) -> tuple[str, str]:

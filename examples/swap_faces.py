@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 import interp_jax
-from interp_jax.data.images import read_images
+from interp_jax.data.readers.images import read_images
 
 
 def main() -> None:

@@ -12,10 +12,10 @@ if TYPE_CHECKING:
     from interp_jax.errors import InputError
     from interp_jax.evaluation.analogies import evaluate_analogies, evaluate_swaps
     from interp_jax.evaluation.protocol import evaluate
+    from interp_jax.experiment.job import train_and_evaluate
+    from interp_jax.experiment.run import load
     from interp_jax.inspect_data import load_data
     from interp_jax.inversion import invert
-    from interp_jax.job import train_and_evaluate
-    from interp_jax.run import load
 
 __all__ = [
     "InputError",
@@ -37,10 +37,10 @@ _HOMES = {
     "evaluate_analogies": "evaluation.analogies",
     "evaluate_swaps": "evaluation.analogies",
     "invert": "inversion",
-    "load": "run",
+    "load": "experiment.run",
     "load_config": "config",
     "load_data": "inspect_data",
-    "train_and_evaluate": "job",
+    "train_and_evaluate": "experiment.job",
 }
 
 

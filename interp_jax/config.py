@@ -15,6 +15,7 @@ from typing import Any
 from ml_collections import ConfigDict
 from ml_collections.config_dict import placeholder
 
+from interp_jax.data import settings as data_settings
 from interp_jax.errors import InputError
 
 # Changing these continues an experiment. The data is identified by its content, not by its path.
@@ -35,25 +36,7 @@ def base(name: str = "run") -> ConfigDict:
         {
             "name": name,
             "seed": 0,
-            "data": {
-                "kind": "images",
-                "path": "",
-                "image_size": 128,
-                "period": placeholder(float),
-                "fractions": (0.5, 0.25, 0.25),
-                "columns": (),
-                "id_case": "ask",
-                "snapshots": 200,
-                "window": 0.0,
-                "max_nodes": 1000,
-                "cut": "active",
-                "span": "graph",
-                "split_by": "auto",
-                "max_objects": 0,
-                "max_views": 0,
-                "category": "chair",
-                "crop": "centre",
-            },
+            "data": data_settings.DEFAULTS,
             "model": {
                 "name": "vae",
                 "latent_dim": 512,

@@ -4,8 +4,9 @@ import contextlib
 import importlib
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Mapping
 from types import ModuleType
+from typing import Any
 
 
 class InputError(ValueError):
@@ -45,3 +46,19 @@ def optional_import(module: str, extra: str) -> ModuleType:
     except ModuleNotFoundError as error:
         fix = f"run pip install '.[{extra}]' in your clone of interp_jax"
         raise InputError(f"this needs {error.name}, which is not installed: {fix}") from error
+
+
+def check_values(
+    settings: Mapping[str, Any],
+    choices: Mapping[str, Collection[str]],
+    ranges: Mapping[str, tuple[float, float]],
+) -> None:
+    """Refuses a setting, or an entry of a tuple, that is not among its choices or in its range."""
+    for key, setting in settings.items():
+        for value in setting if isinstance(setting, tuple) else (setting,):
+            if key in choices and value not in choices[key]:
+                raise InputError(f"{key} cannot be {value!r}; use {', '.join(choices[key])}")
+            if key in ranges and value is not None:
+                low, high = ranges[key]
+                if not isinstance(value, type(low) | type(high)) or not low <= value <= high:
+                    raise InputError(f"{key} must be from {low:,} to {high:,}, not {value!r}")

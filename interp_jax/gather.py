@@ -3,8 +3,8 @@
 import argparse
 from collections.abc import Sequence
 
-from interp_jax import cli
 from interp_jax.errors import InputError
+from interp_jax.experiment import cli
 
 
 def main(argv: Sequence[str] | None = None) -> None:
@@ -13,9 +13,9 @@ def main(argv: Sequence[str] | None = None) -> None:
     parser.add_argument("--out", help="where to write (default: the first folder)")
     flags = parser.parse_args(argv)
 
-    from interp_jax.report import studies as report
+    from interp_jax.experiment.workdir import locate, write_whole
+    from interp_jax.studies import report as report
     from interp_jax.studies.collect import collect
-    from interp_jax.workdir import locate, write_whole
 
     with cli.one_line_errors():
         studies, unfinished = collect(map(locate, flags.folders))

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 from ml_collections import ConfigDict
 
-from interp_jax import cli
 from interp_jax.config import load_config, override
+from interp_jax.experiment import cli
 
 if TYPE_CHECKING:
     from interp_jax.data.sequences import Sequences
@@ -29,8 +29,8 @@ def load_data(path: str | PathLike[str] = "", *, seed: int = 0, **settings: Any)
 
 def _read(config: ConfigDict) -> "Sequences":
     # Imported late, so that --help and a mistyped setting do not wait for JAX.
-    from interp_jax.checks import check
-    from interp_jax.data.readers import read_data
+    from interp_jax.data.readers.registry import read_data
+    from interp_jax.experiment.checks import check
 
     check(config)
     return read_data(config.data, config.seed)
@@ -48,7 +48,7 @@ def main(argv: Sequence[str] | None = None) -> None:
         config = override(load_config(flags.config), cli.config_overrides(rest) | path)
         data = _read(config)
 
-        from interp_jax.data.folders import CONTACT_SHEET
+        from interp_jax.data.readers.folders import CONTACT_SHEET
         from interp_jax.data.triplets import sample_triplets
         from interp_jax.report.overview import contact_sheet, overview
 

@@ -3,9 +3,9 @@
 import argparse
 from collections.abc import Sequence
 
-from interp_jax import cli
 from interp_jax.config import default_workdir, flatten, load_config, override
 from interp_jax.errors import InputError
+from interp_jax.experiment import cli
 
 _EXAMPLES = """examples:
   python -m interp_jax.main --config=configs/quickstart.py
@@ -37,7 +37,7 @@ def main(argv: Sequence[str] | None = None) -> None:
         if flags.config:
             config = load_config(flags.config)
         elif flags.workdir:
-            from interp_jax.workdir import locate, read_experiment
+            from interp_jax.experiment.workdir import locate, read_experiment
 
             config = read_experiment(locate(flags.workdir)).config
         else:
@@ -48,12 +48,12 @@ def main(argv: Sequence[str] | None = None) -> None:
             return
 
         # Imported late, so that --help and a mistyped setting do not wait for JAX.
-        from interp_jax import hosts
+        from interp_jax.training import hosts
 
         cluster = (flags.coordinator, flags.num_processes, flags.process_id)
         if flags.distributed or cluster != (None, None, None):
             hosts.join(*cluster)
-        from interp_jax.job import train_and_evaluate
+        from interp_jax.experiment.job import train_and_evaluate
 
         workdir = flags.workdir or default_workdir(config)
         results = train_and_evaluate(config, workdir, eval_only=flags.eval_only)

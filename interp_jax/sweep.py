@@ -8,11 +8,11 @@ import sys
 import time
 from collections.abc import Sequence
 
-from interp_jax import cli
 from interp_jax.config import load_config, override
 from interp_jax.errors import Diverged, InputError
-from interp_jax.signals import deferred_signals
+from interp_jax.experiment import cli
 from interp_jax.studies.trials import Trial, by_settings, plan
+from interp_jax.training.signals import deferred_signals
 
 _PAPER = "interpolators,restriction,losses,labels"
 
@@ -52,7 +52,7 @@ def main(argv: Sequence[str] | None = None) -> None:
 
 
 def _run_one(seeds: list[Trial]) -> None:
-    from interp_jax.job import is_finished, train_and_evaluate, train_together
+    from interp_jax.experiment.job import is_finished, train_and_evaluate, train_together
 
     if len(seeds) > 1:
         # Each seed goes on alone below, so the one at fault shows its error and stops no other.
@@ -74,7 +74,7 @@ def _run_one(seeds: list[Trial]) -> None:
 
 def _run_all(trials: list[list[Trial]], argv: Sequence[str]) -> None:
     """Each trial has a process of its own, so that even a crash costs only that trial."""
-    from interp_jax.checks import check
+    from interp_jax.experiment.checks import check
 
     for run in itertools.chain(*trials):
         check(run.config)

@@ -17,8 +17,8 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Bool, Float, Int, PRNGKeyArray
 
-from interp_jax._codes import Codes, broadcast_batches, broadcast_codes, widen
 from interp_jax.errors import InputError
+from interp_jax.interpolate._codes import Codes, broadcast_batches, broadcast_codes, widen
 
 Labels = ArrayLike | Sequence[Any]
 

@@ -18,7 +18,7 @@ os.environ["JAX_NUMPY_RANK_PROMOTION"] = "raise"
 
 # Checks the shape annotations of the packages that pass arrays between layers.
 install_import_hook(
-    [f"interp_jax.{name}" for name in ("distributions", "models", "objectives", "shard")],
+    [f"interp_jax.{name}" for name in ("distributions", "models", "objectives", "nn")],
     "beartype.beartype",
 )
 
@@ -38,7 +38,7 @@ def moving_spots(objects=3, views=24, size=12, channels=3):
 @pytest.fixture(autouse=True)
 def room_for_programs():
     """One process compiles hundreds of models here, most of them outside the job."""
-    from interp_jax.program_memory import make_room
+    from interp_jax.evaluation.program_memory import make_room
 
     make_room()
 

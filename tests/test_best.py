@@ -11,12 +11,13 @@ from scipy import ndimage
 from scipy.spatial.distance import cdist
 
 import interp_jax
-from interp_jax import Sequences, recipe, train_and_evaluate
+from interp_jax import Sequences, train_and_evaluate
 from interp_jax.config import load_config, override
 from interp_jax.data.ordering import shortest_path, with_recovered_t
-from interp_jax.models.networks import Network
+from interp_jax.experiment import assembly
 from interp_jax.models.pose import PoseModel
 from interp_jax.models.warp import WarpModel, _sampled
+from interp_jax.nn.networks import Network
 
 
 @pytest.mark.parametrize("closed", [False, True])
@@ -44,11 +45,11 @@ def test_t_is_recovered_from_shuffled_views(spots):
 def test_training_sees_no_held_out_item_and_without_labels_no_t(name, labels, spots, tiny_config):
     config, arrays = tiny_config({"model.name": name, "train.t": labels}), spots()
     split = Sequences(**arrays).split
-    before = recipe.training_data(config, Sequences(**arrays, split=split))
+    before = assembly.training_data(config, Sequences(**arrays, split=split))
     arrays["x"][split != "train"] //= 2
     hidden = (split != "train") | (labels == "recovered")
     arrays["t"][hidden] = np.random.default_rng(0).normal(size=hidden.sum())
-    after = recipe.training_data(config, Sequences(**arrays, split=split))
+    after = assembly.training_data(config, Sequences(**arrays, split=split))
     jax.tree.map(np.testing.assert_array_equal, before, after)
 
 

@@ -9,12 +9,12 @@ from numpy.testing import assert_allclose
 from scipy import integrate, stats
 
 from interp_jax.distributions.gaussian import Gaussian
-from interp_jax.models import convolution
 from interp_jax.models.cnn_vae import CnnVae
-from interp_jax.models.layers import NormActivation
-from interp_jax.models.networks import Network
+from interp_jax.nn import convolution
+from interp_jax.nn.layers import NormActivation
+from interp_jax.nn.networks import Network
+from interp_jax.nn.shard import whole_batch
 from interp_jax.objectives.elbo import batch_elbo
-from interp_jax.shard import whole_batch
 
 
 def normal(*shape):

@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 from interp_jax import load_config
-from interp_jax.checks import check
 from interp_jax.config import base, default_workdir, flatten, override, shipped_configs
+from interp_jax.experiment.checks import check
 from interp_jax.main import main
 
 

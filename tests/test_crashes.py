@@ -35,7 +35,7 @@ def run(flags, log, compilations, largest_file):
 @pytest.fixture(scope="module")
 def start(tiny_settings, tmp_path_factory):
     context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload(["interp_jax.job", "pytest"])
+    context.set_forkserver_preload(["interp_jax.experiment.job", "pytest"])
     # Kills leave damaged entries, which the other tests should not meet.
     compilations = str(tmp_path_factory.mktemp("xla"))
     started = []

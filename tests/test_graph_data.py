@@ -11,8 +11,8 @@ import pytest
 
 from interp_jax import InputError, load_config
 from interp_jax.config import override
-from interp_jax.data import citation, edge_list, tables
-from interp_jax.data.readers import read_data
+from interp_jax.data.readers import citation, edge_list, tables
+from interp_jax.data.readers.registry import read_data
 from interp_jax.data.triplets import sample_triplets
 
 # Source, target, day of January 2024. Nodes appear in the order of their ids.

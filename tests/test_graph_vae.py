@@ -13,13 +13,13 @@ from sklearn.metrics import average_precision_score, jaccard_score, log_loss
 
 from interp_jax import InputError, Sequences, evaluate, graphs
 from interp_jax.distributions.gaussian import Gaussian
-from interp_jax.evaluation import graph_metrics
-from interp_jax.evaluation.graph_metrics import BINS, EdgeChances
 from interp_jax.graphs import Factors, Snapshots
 from interp_jax.interpolate import linear
-from interp_jax.models import graph_loss
-from interp_jax.models.graph_layers import map_nodes, propagate
+from interp_jax.items import graph_metrics
+from interp_jax.items.graph_metrics import BINS, EdgeChances
 from interp_jax.models.graph_vae import GraphVae
+from interp_jax.nn import graph_loss
+from interp_jax.nn.graph_layers import map_nodes, propagate
 
 NODES = 23
 OFF_DIAGONAL = ~np.eye(NODES, dtype=bool)

@@ -11,8 +11,8 @@ from numpy.testing import assert_allclose
 
 import interp_jax
 from interp_jax.config import load_config, override
+from interp_jax.experiment.workdir import locate
 from interp_jax.training.checkpoints import latest_step
-from interp_jax.workdir import locate
 
 # Neither batch divides by the number of devices.
 SUPERVISED = {"iat.loss": "mlp_decode", "train.batch_size": 5, "iat.batch_size": 3}

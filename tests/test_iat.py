@@ -12,9 +12,9 @@ from interp_jax.data.triplets import labelled_triplets
 from interp_jax.graphs import Snapshots
 from interp_jax.interpolate import normalised
 from interp_jax.models.graph_vae import GraphVae
+from interp_jax.nn.shard import DEVICE_AXIS
 from interp_jax.objectives.elbo import Elbo
 from interp_jax.objectives.iat import LOSSES, Supervision, interpolation_aware
-from interp_jax.shard import DEVICE_AXIS
 
 
 @pytest.mark.parametrize("loss", LOSSES)

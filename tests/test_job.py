@@ -15,9 +15,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 import interp_jax
 from interp_jax import InputError, train_and_evaluate
 from interp_jax.errors import Diverged
+from interp_jax.experiment.workdir import claimed, locate
 from interp_jax.main import main
 from interp_jax.training import checkpoints
-from interp_jax.workdir import claimed, locate
 
 
 def losses(workdir):

@@ -6,8 +6,9 @@ import pytest
 from test_graph_vae import random_graphs
 
 from benchmarks import race, steps, survey
-from interp_jax import Sequences, recipe
+from interp_jax import Sequences
 from interp_jax.config import load_config, override
+from interp_jax.experiment import assembly
 
 torch = pytest.importorskip("torch")
 pytestmark = pytest.mark.slow
@@ -19,9 +20,9 @@ def differences(config, data, loss, dtype=torch.float32, scale=1):
 
     settings, variables, plain = steps.peer_inputs(config, data)
     variables["params"] = jax.tree.map(lambda weight: scale * weight, variables["params"])
-    objective = recipe.build_objective(config, data.summary())
+    objective = assembly.build_objective(config, data.summary())
     with jax.default_matmul_precision("highest"):
-        ours = steps.loss_and_gradients(objective, variables, recipe.training_data(config, data))
+        ours = steps.loss_and_gradients(objective, variables, assembly.training_data(config, data))
     theirs = loss_and_gradients(loss, settings, variables, plain, dtype)
     assert set(theirs) - {"flops"} == set(ours)
     gaps = race.differences(ours, theirs)
@@ -41,7 +42,7 @@ def test_the_cnn_vae_equals_pytorch(shape):
     assert gradients < 5e-3
 
     variables, z = steps.peer_inputs(config, data)[1], np.float32(30 * np.eye(4, 32))
-    model = recipe.build_model(config, data.summary())
+    model = assembly.build_model(config, data.summary())
     ours = model.apply(jax.device_put(variables), jax.device_put(z), method="render")
     folded = weights.for_inference(weights.to_torch(variables))["decoder"]
     theirs = networks.render(folded, torch.tensor(z), (shape[2], *shape[:2])).permute(0, 2, 3, 1)

@@ -6,8 +6,8 @@ from PIL import Image
 
 from interp_jax import InputError, load_config
 from interp_jax.config import override
-from interp_jax.data.arrays import BUNDLED_CHAIRS
-from interp_jax.data.readers import read_data
+from interp_jax.data.readers.arrays import BUNDLED_CHAIRS
+from interp_jax.data.readers.registry import read_data
 
 
 def read(path, config="images", **settings):

@@ -10,9 +10,9 @@ from numpy.testing import assert_allclose
 
 import interp_jax
 from interp_jax.config import override
-from interp_jax.job import is_finished
+from interp_jax.experiment.job import is_finished
+from interp_jax.experiment.workdir import locate
 from interp_jax.studies.collect import collect
-from interp_jax.workdir import locate
 
 
 @pytest.mark.parametrize(

@@ -13,10 +13,10 @@ from interp_jax import InputError, Sequences, gather, load_config
 from interp_jax.config import override
 from interp_jax.evaluation.intervals import Units
 from interp_jax.evaluation.scoreboard import Scoreboard
+from interp_jax.experiment.workdir import locate, stored_settings
 from interp_jax.studies.claims import claims
 from interp_jax.studies.collect import collect
 from interp_jax.studies.trials import plan
-from interp_jax.workdir import locate, stored_settings
 
 PAPER = ["interpolators", "restriction", "losses", "labels"]
 

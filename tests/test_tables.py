@@ -4,9 +4,9 @@ import gzip
 import numpy as np
 import pytest
 
-from interp_jax.data import tables
-from interp_jax.data.tables import column, find_column, read_table
-from interp_jax.data.times import parse_times
+from interp_jax.data.readers import tables
+from interp_jax.data.readers.tables import column, find_column, read_table
+from interp_jax.data.readers.times import parse_times
 from interp_jax.errors import InputError
 
 NAMES = ("source", "target", "time")

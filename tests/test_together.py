@@ -7,9 +7,10 @@ import pytest
 from numpy.testing import assert_allclose
 
 import interp_jax
-from interp_jax import job, sweep
+from interp_jax import sweep
 from interp_jax.config import load_config, override
 from interp_jax.errors import Diverged
+from interp_jax.experiment import job
 
 
 def losses(workdir):

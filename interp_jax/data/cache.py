@@ -21,7 +21,7 @@ import numpy as np
 import PIL
 import platformdirs
 
-from interp_jax.data.options import Fields
+from interp_jax.data.readers.options import Fields
 
 FORMAT_VERSION = 1
 # A read below both of these takes no longer than checking and writing an entry.
@@ -88,7 +88,7 @@ def _stamp(watched: Sequence[str]) -> str:
 
 @functools.cache
 def _readers_digest() -> str:
-    code = b"".join(file.read_bytes() for file in sorted(Path(__file__).parent.glob("*.py")))
+    code = b"".join(file.read_bytes() for file in sorted(Path(__file__).parent.rglob("*.py")))
     return hashlib.sha256(code + PIL.__version__.encode()).hexdigest()
 
 

@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -33,6 +33,10 @@ class Sequences:
         period: if `t` is circular, the length of one turn.
         source: one line on where the data came from. Every output repeats it.
         stand_in: whether the data stands in for some other data. Every output says so.
+        kind: "images", "graphs", "counts" or "arrays". Only "arrays" has to be named.
+        time_unit: "days" or "seconds", if `t` counts those from 1970 and should print as dates.
+        left_out: what the reader did not use, each as `{"what", "count", "reason"}`.
+        notes: sentences on how the data was read, such as the scale of its pixels.
     """
 
     x: Any
@@ -43,6 +47,9 @@ class Sequences:
     period: float | None
     source: str
     stand_in: bool
+    time_unit: str | None
+    left_out: list[dict[str, Any]]
+    notes: list[str]
 
     def __init__(
         self,
@@ -55,6 +62,10 @@ class Sequences:
         period: float | None = None,
         source: str = "arrays",
         stand_in: bool = False,
+        kind: str | None = None,
+        time_unit: str | None = None,
+        left_out: Iterable[Mapping[str, Any]] = (),
+        notes: Iterable[str] = (),
         fractions: tuple[float, ...] = (0.5, 0.25, 0.25),
         split_by: str = "view",
         seed: int = 0,
@@ -76,7 +87,8 @@ class Sequences:
         if unknown := sorted(set(split.tolist()) - set(SPLITS)):
             raise InputError(f"split holds {unknown[0]!r}; use {', '.join(SPLITS)}")
         vars(self).update(x=x, known_t=t, group=group, split=split, labels=labels)
-        vars(self).update(period=period, source=source, stand_in=stand_in)
+        vars(self).update(period=period, source=source, stand_in=stand_in, time_unit=time_unit)
+        vars(self).update(left_out=list(map(dict, left_out)), notes=list(notes))
 
     @property
     def t(self) -> Float[np.ndarray, " items"]:
@@ -121,6 +133,9 @@ class Sequences:
             "period": self.period,
             "splits": {name: len(self.indices(name)) for name in SPLITS},
             "split_by": split_unit(self.group, self.split),
+            "time_unit": self.time_unit,
+            "left_out": self.left_out,
+            "notes": self.notes,
         }
 
     @functools.cached_property
@@ -155,6 +170,11 @@ def describe(summary: dict[str, Any]) -> str:
         f"{summary['items']:,} {items}; {t}; "
         f"train/validation/test {'/'.join(map(str, summary['splits'].values()))}, "
         + ("whole objects held out" if summary.get("split_by") == "object" else whole)
+        + "".join(f"; {note}" for note in summary.get("notes", ()))
+        + "".join(
+            "; left out {count:,} {what} ({reason})".format(**entry)
+            for entry in summary.get("left_out", ())
+        )
     )
 
 

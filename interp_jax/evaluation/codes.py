@@ -8,9 +8,9 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Float, Int
 
-from interp_jax import hosts
 from interp_jax.errors import InputError
 from interp_jax.pixels import AnyArray
+from interp_jax.training import hosts
 
 Flat = Float[AnyArray, "batch d"]
 Interpolator = Callable[[Any, Any, Any], Any]

@@ -10,7 +10,8 @@ from jaxtyping import Int
 from interp_jax.data.triplets import Triplets
 from interp_jax.errors import InputError
 from interp_jax.evaluation.codes import Batches, Predictor, Scores, owned
-from interp_jax.evaluation.graph_metrics import (
+from interp_jax.graphs import Factors, Snapshots
+from interp_jax.items.graph_metrics import (
     SUREST,
     EdgeChances,
     Prediction,
@@ -20,7 +21,6 @@ from interp_jax.evaluation.graph_metrics import (
     graph_metrics,
     tally,
 )
-from interp_jax.graphs import Factors, Snapshots
 
 
 class GraphJudge(NamedTuple):

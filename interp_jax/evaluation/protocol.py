@@ -13,11 +13,11 @@ from interp_jax.evaluation.codes import Codes, Interpolator, Scores, encode_item
 from interp_jax.evaluation.intervals import Units, estimate
 from interp_jax.evaluation.judges import Judge, check_decoder, judge_for
 from interp_jax.evaluation.metrics import METRICS, latent_metrics
+from interp_jax.evaluation.program_memory import make_room
 from interp_jax.evaluation.results import BASELINES, Results
 from interp_jax.evaluation.scoreboard import RECONSTRUCTION
 from interp_jax.interpolate import INTERPOLATORS
 from interp_jax.objectives.elbo import ACTIVE_VARIANCE
-from interp_jax.program_memory import make_room
 
 
 def evaluate(

@@ -10,7 +10,7 @@ from interp_jax.data.triplets import Triplets
 from interp_jax.evaluation.intervals import estimate
 from interp_jax.evaluation.metrics import METRICS
 from interp_jax.evaluation.scoreboard import Scoreboard
-from interp_jax.report.text import as_text
+from interp_jax.evaluation.text import as_text
 
 FORMAT_VERSION = 1
 BASELINES = ("nearest", "crossfade")

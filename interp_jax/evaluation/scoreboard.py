@@ -10,7 +10,7 @@ from interp_jax.errors import InputError
 from interp_jax.evaluation.codes import Scores
 from interp_jax.evaluation.intervals import LEVEL, Estimate, Units, estimate
 from interp_jax.evaluation.metrics import METRICS
-from interp_jax.report.text import table_text
+from interp_jax.evaluation.text import table_text
 
 RECONSTRUCTION = "reconstruction"
 # Methods that agree in exact arithmetic differ by float32 rounding, which no test should detect.

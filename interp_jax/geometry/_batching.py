@@ -10,8 +10,8 @@ import jax
 import numpy as np
 from jaxtyping import Array, Float, PyTree
 
-from interp_jax._codes import Codes, broadcast_codes, widen
 from interp_jax.errors import InputError
+from interp_jax.interpolate._codes import Codes, broadcast_codes, widen
 
 _DECODED_AT_ONCE = 512
 

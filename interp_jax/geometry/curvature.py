@@ -8,7 +8,6 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
-from interp_jax._codes import Codes
 from interp_jax.geometry._batching import at_points
 from interp_jax.geometry._spaces import (
     Decoder,
@@ -19,6 +18,7 @@ from interp_jax.geometry._spaces import (
     inverse_tensor,
     space_of,
 )
+from interp_jax.interpolate._codes import Codes
 
 
 def christoffel_symbols(

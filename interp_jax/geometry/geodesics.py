@@ -7,13 +7,13 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float
 
-from interp_jax._codes import Codes
 from interp_jax.errors import InputError
 from interp_jax.geometry._batching import Closure, as_closure, as_codes, compiled, map_chunks
 from interp_jax.geometry._guards import root
 from interp_jax.geometry._search import Ends, Inner, Measure, Squares, join, search
 from interp_jax.geometry._spaces import Decoder, Metric, Space, space_of
 from interp_jax.geometry.measures import energy_of
+from interp_jax.interpolate._codes import Codes
 
 Cost = Callable[[Float[Array, "*batch dim"]], Float[Array, "*batch"]]
 

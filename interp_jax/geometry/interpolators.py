@@ -9,11 +9,11 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float
 
 from interp_jax import interpolate
-from interp_jax._codes import Codes, broadcast_batches, broadcast_codes
 from interp_jax.geometry._guards import ratio
 from interp_jax.geometry._spaces import Decoder
 from interp_jax.geometry.geodesics import Geodesic, geodesic
 from interp_jax.geometry.realism import realism_path
+from interp_jax.interpolate._codes import Codes, broadcast_batches, broadcast_codes
 
 Interpolator = Callable[[Codes, Codes, Codes], Float[Array, "*batch dim"]]
 

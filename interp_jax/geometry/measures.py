@@ -3,10 +3,10 @@
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
-from interp_jax._codes import Codes
 from interp_jax.geometry._batching import along_paths, at_points
 from interp_jax.geometry._guards import root
 from interp_jax.geometry._spaces import Decoder, Metric, Space, Vector, space_of
+from interp_jax.interpolate._codes import Codes
 
 
 def metric_tensor(

@@ -8,12 +8,12 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
-from interp_jax import _chi
-from interp_jax._codes import Codes
 from interp_jax.errors import InputError
 from interp_jax.geometry._batching import as_closure, as_codes
 from interp_jax.geometry._spaces import Decoder
 from interp_jax.geometry.geodesics import Geodesic, geodesic
+from interp_jax.interpolate import _chi
+from interp_jax.interpolate._codes import Codes
 
 LogIndex = Callable[[Float[Array, "*batch dim"]], Float[Array, "*batch"]]
 

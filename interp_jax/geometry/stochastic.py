@@ -14,11 +14,11 @@ from jaxtyping import Array, Float, PRNGKeyArray
 from scipy.cluster.vq import kmeans2
 from scipy.spatial.distance import cdist
 
-from interp_jax._codes import Codes
 from interp_jax.errors import InputError
 from interp_jax.geometry._batching import as_closure, as_codes, compiled
 from interp_jax.geometry._guards import ratio
 from interp_jax.geometry._spaces import Decoder
+from interp_jax.interpolate._codes import Codes
 
 _FITTING_ITERATIONS = 100
 # Outputs that are predicted exactly would get infinite precision. This is the least deviation

@@ -11,12 +11,12 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
-from interp_jax._codes import Codes
 from interp_jax.errors import InputError
 from interp_jax.geometry._batching import as_codes, as_path, map_rows
 from interp_jax.geometry._guards import ratio, root
 from interp_jax.geometry._spaces import Decoder, Metric, Space, Vector, space_of
 from interp_jax.geometry.geodesics import BATCH_SIZE, SEGMENTS, Solution, geodesic
+from interp_jax.interpolate._codes import Codes
 
 DAMPING = 1e-3
 

@@ -5,10 +5,10 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float
 
 from interp_jax.models.gan import CRITIC_WIDTH, Codes, CriticFeatures, Gan, critic_layer
-from interp_jax.models.layers import Hidden, dense
-from interp_jax.models.networks import Decoder, Network, descend
+from interp_jax.nn.layers import Hidden, dense
+from interp_jax.nn.networks import Decoder, Network, descend
+from interp_jax.nn.shard import Shard
 from interp_jax.pixels import Images
-from interp_jax.shard import Shard
 
 
 class PairCritic(nn.Module):

@@ -7,11 +7,11 @@ from jaxtyping import Array, Float
 
 from interp_jax.distributions.gaussian import Gaussian
 from interp_jax.distributions.von_mises_fisher import VonMisesFisher
-from interp_jax.models.layers import dense, mean_head
 from interp_jax.models.model import FlatVae
-from interp_jax.models.networks import Decoder, Network, descend
+from interp_jax.nn.layers import dense, mean_head
+from interp_jax.nn.networks import Decoder, Network, descend
+from interp_jax.nn.shard import Shard
 from interp_jax.pixels import Images, UnitImages, to_unit
-from interp_jax.shard import Shard
 
 LIKELIHOODS = ("gaussian", "bernoulli")
 Codes = Float[Array, "batch d"]

@@ -5,12 +5,12 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float, PRNGKeyArray
 
 from interp_jax.inversion import PRIOR_DRAWS, invert
-from interp_jax.models import convolution
-from interp_jax.models.layers import dense
 from interp_jax.models.model import Model
-from interp_jax.models.networks import Decoder, Network
+from interp_jax.nn import convolution
+from interp_jax.nn.layers import dense
+from interp_jax.nn.networks import Decoder, Network
+from interp_jax.nn.shard import Shard, whole_batch
 from interp_jax.pixels import Images, UnitImages
-from interp_jax.shard import Shard, whole_batch
 
 Codes = Float[Array, "batch d"]
 CRITIC_WIDTH = 256

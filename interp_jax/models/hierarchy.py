@@ -13,10 +13,10 @@ from jaxtyping import Array, Float
 
 from interp_jax.distributions.gaussian import Gaussian
 from interp_jax.models.cnn_vae import CnnVae, Codes, gaussian_head
-from interp_jax.models.layers import ACTIVATIONS, dense
 from interp_jax.models.model import Draw, Keys, halving_sizes, named_parts
+from interp_jax.nn.layers import ACTIVATIONS, dense
+from interp_jax.nn.shard import Shard, split_rows
 from interp_jax.pixels import Images
-from interp_jax.shard import Shard, split_rows
 
 Latent = Float[Array, "batch _size"]
 Conditional = Callable[[Latent], Gaussian]

@@ -7,8 +7,8 @@ import jax.numpy as jnp
 from interp_jax.distributions.gaussian import Gaussian
 from interp_jax.models.hierarchy import Conditional, Hierarchy, layer_sample, layered_draw, standard
 from interp_jax.models.model import Draw, Keys
+from interp_jax.nn.shard import Shard
 from interp_jax.pixels import Images
-from interp_jax.shard import Shard
 
 
 def bottom_up(

@@ -11,8 +11,8 @@ from interp_jax.models.hierarchy import (
     standard,
 )
 from interp_jax.models.model import Draw, Keys
+from interp_jax.nn.shard import Shard
 from interp_jax.pixels import Images
-from interp_jax.shard import Shard
 
 
 def top_down(

@@ -6,7 +6,7 @@ from jaxtyping import Array, Int
 
 from interp_jax.distributions.gaussian import Gaussian
 from interp_jax.models.cnn_vae import CnnVae
-from interp_jax.shard import Shard
+from interp_jax.nn.shard import Shard
 
 
 def pooled(evidence: Gaussian, group: Int[Array, " batch"], groups: int, shard: Shard) -> Gaussian:

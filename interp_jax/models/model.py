@@ -7,7 +7,7 @@ import flax.linen as nn
 import jax
 from jaxtyping import Array, Float, Key, PRNGKeyArray
 
-from interp_jax.shard import Shard
+from interp_jax.nn.shard import Shard
 
 Keys = Key[Array, " batch"]
 

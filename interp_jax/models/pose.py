@@ -8,11 +8,11 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
-from interp_jax.models.layers import Hidden, dense
 from interp_jax.models.model import Interpolant
-from interp_jax.models.networks import Decoder, Network
+from interp_jax.nn.layers import Hidden, dense
+from interp_jax.nn.networks import Decoder, Network
+from interp_jax.nn.shard import Shard
 from interp_jax.pixels import Images, UnitImages
-from interp_jax.shard import Shard
 
 # A t that is not circular covers less than half a turn, so the short way round is the right one.
 OPEN_ARC = 0.8 * np.pi

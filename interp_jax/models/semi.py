@@ -7,11 +7,11 @@ from jaxtyping import Array, Float, PRNGKeyArray
 
 from interp_jax.distributions.gaussian import Gaussian
 from interp_jax.models.cnn_vae import CnnVae, Codes, Encoder, gaussian_head
-from interp_jax.models.layers import ACTIVATIONS, dense
 from interp_jax.models.model import Draw, Keys
-from interp_jax.models.networks import Decoder, Network, descend
+from interp_jax.nn.layers import ACTIVATIONS, dense
+from interp_jax.nn.networks import Decoder, Network, descend
+from interp_jax.nn.shard import Shard, split_rows
 from interp_jax.pixels import Images
-from interp_jax.shard import Shard, split_rows
 
 # One-hot, if the label is discrete; else scaled to a variance of 1.
 Labels = Float[Array, "batch label"]

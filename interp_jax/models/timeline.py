@@ -6,8 +6,8 @@ import numpy as np
 from jaxtyping import Array, Float
 
 from interp_jax.graphs import Factors, Snapshots
-from interp_jax.models.graph_layers import degrees
 from interp_jax.models.model import Interpolant
+from interp_jax.nn.graph_layers import degrees
 
 # Embeddings change slowly. A node's two scalar gates, which switch it on and off, change fast.
 _EMBEDDING_LEVELS, _GATE_LEVELS, _GATE_GAIN = 3, 8, 4.0

@@ -8,9 +8,9 @@ from jaxtyping import Array, Float
 from interp_jax.distributions.gaussian import Gaussian
 from interp_jax.models.cnn_vae import CnnVae, Codes, gaussian_head
 from interp_jax.models.model import named_parts
-from interp_jax.models.networks import Decoder, Network, descend
+from interp_jax.nn.networks import Decoder, Network, descend
+from interp_jax.nn.shard import Shard
 from interp_jax.pixels import Images
-from interp_jax.shard import Shard
 
 
 class Head(nn.Module):

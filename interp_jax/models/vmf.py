@@ -7,10 +7,10 @@ from jaxtyping import Array, Float, PRNGKeyArray
 
 from interp_jax.distributions.von_mises_fisher import VonMisesFisher
 from interp_jax.models.cnn_vae import CnnVae, Codes
-from interp_jax.models.layers import dense, mean_head
-from interp_jax.models.networks import Decoder, Network, descend
+from interp_jax.nn.layers import dense, mean_head
+from interp_jax.nn.networks import Decoder, Network, descend
+from interp_jax.nn.shard import Shard
 from interp_jax.pixels import Images
-from interp_jax.shard import Shard
 
 
 def _on_sphere(z: Codes) -> Codes:

@@ -6,11 +6,11 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
-from interp_jax.models.layers import Down, Up, dense
 from interp_jax.models.model import Interpolant
-from interp_jax.models.networks import Network
+from interp_jax.nn.layers import Down, Up, dense
+from interp_jax.nn.networks import Network
+from interp_jax.nn.shard import Shard
 from interp_jax.pixels import Images, UnitImages
-from interp_jax.shard import Shard
 
 _CELL, _CHANNELS = 4, 16
 _WIDTHS = (32, 64, 96, 128)

@@ -9,9 +9,9 @@ from jaxtyping import Array, Float, PRNGKeyArray
 
 from interp_jax.distributions.gaussian import standard_normal
 from interp_jax.models.gan import Gan
+from interp_jax.nn.shard import local_shard
 from interp_jax.objectives.objective import Objective, Parts, Step, Variables, initialiser
 from interp_jax.pixels import to_unit
-from interp_jax.shard import local_shard
 
 Pair = tuple[Any, Any]  # images and their codes
 # The critic sees images through this much noise. Else a background that is exactly white, which a

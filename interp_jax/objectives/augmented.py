@@ -8,9 +8,9 @@ import optax
 from jaxtyping import Array, Float, Int, Key, PRNGKeyArray, Shaped
 
 from interp_jax.models.warp import WarpModel
+from interp_jax.nn.shard import local_shard, split_rows
 from interp_jax.objectives.objective import Objective, Parts, Step, objective_of
 from interp_jax.pixels import clipped_error, to_unit
-from interp_jax.shard import local_shard, split_rows
 
 
 def _stretched(key: PRNGKeyArray, length: int, bend: float) -> Int[Array, " length"]:

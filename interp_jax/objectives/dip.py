@@ -7,9 +7,9 @@ from jaxtyping import Array, Float
 
 from interp_jax.distributions.gaussian import Gaussian
 from interp_jax.models.model import Keys, draw_from
+from interp_jax.nn.shard import Shard
 from interp_jax.objectives.elbo import Weight, elbo_parts
 from interp_jax.objectives.objective import Parts
-from interp_jax.shard import Shard
 
 KINDS = ("i", "ii")
 

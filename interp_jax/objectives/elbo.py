@@ -9,9 +9,9 @@ import optax
 from jaxtyping import Array, Float, Int, PRNGKeyArray
 
 from interp_jax.models.model import Draw, Keys
+from interp_jax.nn.shard import Shard, local_shard
 from interp_jax.objectives.objective import Objective, Parts, Step, objective_of
 from interp_jax.pixels import binarised
-from interp_jax.shard import Shard, local_shard
 
 # A latent unit is active if its posterior mean varies more than this across items.
 ACTIVE_VARIANCE = 0.01

@@ -10,10 +10,10 @@ from jaxtyping import PRNGKeyArray
 from interp_jax.distributions.gaussian import Gaussian
 from interp_jax.models.mlvae import MlVae, pooled
 from interp_jax.models.model import draw_from
+from interp_jax.nn.shard import local_shard
 from interp_jax.objectives.elbo import PARTS, Elbo, elbo_parts, observed
 from interp_jax.objectives.groups import fellows
 from interp_jax.objectives.objective import Objective, Parts, Step, objective_of
-from interp_jax.shard import local_shard
 
 
 def grouped_elbo(

@@ -8,11 +8,11 @@ import jax.numpy as jnp
 import optax
 from jaxtyping import Array, Float, PRNGKeyArray
 
-from interp_jax.models.latent_mlp import LatentMlp
 from interp_jax.models.model import draw_from
+from interp_jax.nn.latent_mlp import LatentMlp
+from interp_jax.nn.shard import joined, local_shard
 from interp_jax.objectives.elbo import Elbo, draw_batch, elbo, elbo_parts
 from interp_jax.objectives.objective import Objective, Parts, Step, Variables, objective_of
-from interp_jax.shard import joined, local_shard
 
 LOSSES = ("latent", "decode", "mlp_latent", "mlp_decode")
 Codes = Float[Array, "batch *latent"]

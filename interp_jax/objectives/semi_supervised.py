@@ -9,9 +9,9 @@ from jaxtyping import Array, Float, PRNGKeyArray
 
 from interp_jax.distributions.gaussian import Gaussian
 from interp_jax.models.semi import Labels, SemiVae
+from interp_jax.nn.shard import joined, local_shard
 from interp_jax.objectives.elbo import Elbo, draw_batch, observed
 from interp_jax.objectives.objective import Objective, Parts, Step, objective_of
-from interp_jax.shard import joined, local_shard
 
 PARTS = ("loss", "reconstruction", "kl", "supervision")
 # The variance's own term is scaled down by this, so that it does not shape the shared features.

@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from interp_jax.data.sequences import Sequences
-from interp_jax.report.table import heading
+from interp_jax.evaluation.table import heading
 
 NOT_METHODS: dict[str, dict[str, Any]] = {
     "nearest": {"color": "0.55", "linestyle": ":"},

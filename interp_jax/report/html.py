@@ -10,17 +10,17 @@ from interp_jax.data.sequences import Sequences, describe, short
 from interp_jax.evaluation.codes import Codes, Interpolator, encode_items
 from interp_jax.evaluation.images import ImageJudge
 from interp_jax.evaluation.judges import judge_for
+from interp_jax.evaluation.model_facts import facts
 from interp_jax.evaluation.results import Results, RunResults
+from interp_jax.evaluation.table import EXTRAS, ROW_NOTES, score_table, table_note
+from interp_jax.evaluation.verdict import verdict
+from interp_jax.experiment.run import Run
+from interp_jax.experiment.scoring import analogy_methods, find_path
 from interp_jax.geometry import point_along
 from interp_jax.graphs import Snapshots
 from interp_jax.pixels import to_bytes
 from interp_jax.report import charts, latent, pictures
-from interp_jax.report.model_facts import facts
 from interp_jax.report.samples import model_grids
-from interp_jax.report.table import EXTRAS, ROW_NOTES, score_table, table_note
-from interp_jax.report.verdict import verdict
-from interp_jax.run import Run
-from interp_jax.scoring import analogy_methods, find_path
 
 _ANALOGIES, _DOTS = 8, 150
 _MATRIX_TITLE = "Adjacency: sources down, targets across, in order of first appearance"

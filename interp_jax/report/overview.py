@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 from PIL import Image, ImageDraw, ImageFont, ImageOps
 
-from interp_jax.data.images import as_picture
-from interp_jax.data.options import evenly, natural_order
+from interp_jax.data.readers.images import as_picture
+from interp_jax.data.readers.options import evenly, natural_order
 from interp_jax.data.sequences import Sequences, describe, short
 from interp_jax.data.splits import SPLITS, members_by_group
 

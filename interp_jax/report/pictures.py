@@ -10,13 +10,13 @@ import numpy as np
 from jaxtyping import Float, Int
 from PIL import Image
 
-from interp_jax.data.images import as_picture
+from interp_jax.data.readers.images import as_picture
 from interp_jax.data.sequences import Sequences
 from interp_jax.data.triplets import Triplets
 from interp_jax.evaluation.codes import Codes, Interpolator, Scores
-from interp_jax.evaluation.graph_metrics import BINS, edge_maps
 from interp_jax.evaluation.graphs import GraphJudge
 from interp_jax.evaluation.judges import Judge
+from interp_jax.items.graph_metrics import BINS, edge_maps
 from interp_jax.pixels import ByteImages, to_bytes
 
 _OBJECTS, _COLUMNS, _FRAMES, _SIDE = 3, 9, 24, 128

@@ -6,9 +6,9 @@ import jax
 import numpy as np
 
 from interp_jax.data.sequences import Sequences
+from interp_jax.experiment.diagnostics import label_of, scored_items
+from interp_jax.experiment.run import Run
 from interp_jax.models.semi import SemiVae
-from interp_jax.properties import label_of, scored_items
-from interp_jax.run import Run
 
 _COLUMNS, _EXAMPLES = 10, 2
 

@@ -11,11 +11,11 @@ import jax
 import orbax.checkpoint as ocp
 from etils import epath
 
-from interp_jax import hosts
 from interp_jax.errors import writing
+from interp_jax.experiment.workdir import is_remote
 from interp_jax.objectives.objective import Variables
+from interp_jax.training import hosts
 from interp_jax.training.step import State
-from interp_jax.workdir import is_remote
 
 # One row a logged step. It is saved with the state, so the two always agree after a crash.
 History = list[dict[str, float]]

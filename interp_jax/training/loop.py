@@ -15,14 +15,13 @@ from etils import epath
 from jaxtyping import PRNGKeyArray
 from tqdm.auto import tqdm
 
-from interp_jax import hosts
 from interp_jax.errors import Diverged, Interrupted
 from interp_jax.objectives.objective import Objective
-from interp_jax.signals import deferred_signals
-from interp_jax.training import checkpoints
-from interp_jax.training.board import board
+from interp_jax.training import checkpoints, hosts
 from interp_jax.training.checkpoints import History
+from interp_jax.training.signals import deferred_signals
 from interp_jax.training.step import State, initial_state, make_advance, no_sums, replicate
+from interp_jax.training.tensorboard import board
 
 # A signal is only seen between calls, and Slurm allows 30 seconds to act on one. On a CPU each call
 # maps its scratch memory anew, which for large images costs as much as a step or two.

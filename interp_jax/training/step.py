@@ -9,8 +9,8 @@ import numpy as np
 import optax
 from jaxtyping import Array, Int, PRNGKeyArray
 
+from interp_jax.nn.shard import DEVICE_AXIS
 from interp_jax.objectives.objective import AVERAGE, Objective, Parts, Variables
-from interp_jax.shard import DEVICE_AXIS
 
 
 class State(NamedTuple):

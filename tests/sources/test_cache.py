@@ -7,7 +7,8 @@ from frames import annotate, co3d_tree, items, save
 from PIL import Image
 
 from interp_jax import load_data
-from interp_jax.data import cache, images
+from interp_jax.data import cache
+from interp_jax.data.readers import images
 
 pytestmark = pytest.mark.usefixtures("data_cache")
 

@@ -9,7 +9,7 @@ from PIL import Image
 
 from interp_jax import InputError, load_config, load_data
 from interp_jax.config import override
-from interp_jax.data.readers import read_data
+from interp_jax.data.readers.registry import read_data
 
 
 def read(root, **settings):

@@ -15,7 +15,7 @@ from frames import save
 CAPPED = """
 import json, resource, sys
 import interp_jax
-from interp_jax import checks
+from interp_jax.experiment import checks
 
 with open("/proc/self/statm") as file:
     cap = int(file.read().split()[0]) * resource.getpagesize() + 800 * 2**20

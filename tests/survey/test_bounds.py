@@ -21,10 +21,10 @@ from interp_jax.models.deep_families import Def
 from interp_jax.models.hvae import bottom_up
 from interp_jax.models.lvae import top_down
 from interp_jax.models.mlvae import pooled
-from interp_jax.models.networks import Network
+from interp_jax.nn.networks import Network
+from interp_jax.nn.shard import whole_batch
 from interp_jax.objectives.dip import Dip
 from interp_jax.priors import uniform_cauchy_linear
-from interp_jax.shard import whole_batch
 
 KEYS = jax.random.split(jax.random.key(0), 20_000)
 ONES = jnp.ones((len(KEYS), 1))

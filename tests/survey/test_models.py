@@ -9,9 +9,10 @@ import scipy.sparse
 from numpy.testing import assert_allclose
 
 import interp_jax
-from interp_jax import InputError, recipe, train_and_evaluate
-from interp_jax.data.readers import read_data
-from interp_jax.shard import DEVICE_AXIS
+from interp_jax import InputError, train_and_evaluate
+from interp_jax.data.readers.registry import read_data
+from interp_jax.experiment import assembly
+from interp_jax.nn.shard import DEVICE_AXIS
 
 MODELS = {
     "vmf": {},
@@ -76,8 +77,8 @@ def test_the_loss_is_the_same_on_any_number_of_devices(name, tiny_config):
     """Three stand-in devices do not divide the batch of 8, nor its groups."""
     config = tiny_config(settings_of(name))
     data, key = read_data(config.data, 0), jax.random.key(0)
-    objective = recipe.build_objective(config, data.summary())
-    visible = jax.device_put(recipe.training_data(config, data))
+    objective = assembly.build_objective(config, data.summary())
+    visible = jax.device_put(assembly.training_data(config, data))
     rng, shapes = np.random.default_rng(0), jax.eval_shape(objective.init, visible, key)
     variables = jax.device_put(
         jax.tree.map(lambda s: rng.normal(0, 0.2, s.shape).astype(s.dtype), shapes)
@@ -187,7 +188,7 @@ def test_bfloat16_keeps_the_loss_and_the_codes_in_float32(name, tiny_config):
     config = tiny_config(settings_of(name) | {"model.dtype": "bfloat16"})
     data, key = read_data(config.data, 0), jax.random.key(0)
     model, objective = (
-        f(config, data.summary()) for f in (recipe.build_model, recipe.build_objective)
+        f(config, data.summary()) for f in (assembly.build_model, assembly.build_objective)
     )
 
     def outputs(visible, step):
@@ -196,5 +197,5 @@ def test_bfloat16_keeps_the_loss_and_the_codes_in_float32(name, tiny_config):
         return loss, model.apply(variables, visible["items"][:2], method="encode")
 
     on_device = jax.vmap(outputs, (None, 0), axis_name=DEVICE_AXIS)
-    shapes = jax.eval_shape(on_device, recipe.training_data(config, data), np.zeros(1, int))
+    shapes = jax.eval_shape(on_device, assembly.training_data(config, data), np.zeros(1, int))
     assert [shape.dtype for shape in shapes] == [np.float32] * 2

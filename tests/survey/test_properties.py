@@ -10,16 +10,16 @@ import pytest
 from sklearn.decomposition import LatentDirichletAllocation
 
 import interp_jax
-from interp_jax import recipe
 from interp_jax.config import load_config, override
 from interp_jax.evaluation import documents
+from interp_jax.experiment import assembly
+from interp_jax.experiment.workdir import locate
+from interp_jax.nn.shard import local_shard
 from interp_jax.objectives.elbo import observed
 from interp_jax.objectives.objective import objective_of
 from interp_jax.objectives.semi_supervised import label_surprise
-from interp_jax.shard import local_shard
 from interp_jax.training import checkpoints
 from interp_jax.training.loop import Member, Schedule, train
-from interp_jax.workdir import locate
 
 pytestmark = pytest.mark.slow
 
@@ -82,7 +82,7 @@ def test_unlabelled_digits_improve_on_the_same_classifier(mnist, tmp_path):
     alone = objective_of(
         run.model, supervised, ("loss",), optax.adam(run.config.train.learning_rate)
     )
-    member = Member(recipe.training_data(run.config, data), 0, locate(tmp_path))
+    member = Member(assembly.training_data(run.config, data), 0, locate(tmp_path))
     train(alone, [member], Schedule(2500, 2500, 500))
     variables, _ = checkpoints.restore_variables(locate(tmp_path / "checkpoints"), 2500)
     test = data.indices("test")

@@ -1,0 +1,1 @@
+"""A reader for each format, over one table reader and one time parser."""

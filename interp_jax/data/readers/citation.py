@@ -1,0 +1,76 @@
+"""The paper's citation network, from SNAP's cit-HepPh (Leskovec, Kleinberg and Faloutsos)."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import platformdirs
+from ml_collections import ConfigDict
+
+from interp_jax.data.readers.temporal_edges import (
+    Events,
+    cut,
+    keep_core,
+    lost,
+    sliced,
+    with_snapshots,
+)
+from interp_jax.errors import InputError
+
+URL = "https://snap.stanford.edu/data/"
+SHA256 = {
+    "cit-HepPh.txt.gz": "917e77b3344aed33fd2d849443c9512b7c528b9dc87251d4245fb3777bbe4128",
+    "cit-HepPh-dates.txt.gz": "889927d82a95134b44266ba07fd73333fdb741d01bcda557284d0cb05890228f",
+}
+
+
+def download() -> Path:
+    """The cache folder, once it holds both files with the right checksums."""
+    import pooch
+
+    folder = platformdirs.user_cache_path("interp_jax") / "cit-HepPh"
+    try:
+        for name, digest in SHA256.items():
+            pooch.retrieve(URL + name, digest, name, folder)
+    except (OSError, ValueError) as error:
+        cause = "the checksum is wrong" if "SHA256" in str(error) else type(error).__name__
+        raise InputError(
+            f"could not download the citation network ({cause}). Get {' and '.join(SHA256)} from "
+            f"{URL} and put them in {folder}, or in a folder that --config.data.path names"
+        ) from error
+    return folder
+
+
+def dated_citations(folder: Path) -> tuple[Events, tuple[float, float]]:
+    """Citations among dated papers, at the citing one's earliest date; and the file's span."""
+    edges_file, dates_file = SHA256
+    edges = _read(folder, edges_file, {"citing": "int64", "cited": "int64"})
+    dated = _read(folder, dates_file, {"paper": "int64", "date": "datetime64[s]"})
+    days = (dated.groupby("paper").date.min() - pd.Timestamp(0)) / pd.Timedelta(days=1)
+    edges = edges[edges.citing.isin(days.index) & edges.cited.isin(days.index)]
+    events = Events.of(edges.citing, edges.cited, np.asarray(days[edges.citing]))
+    return events, (days.min(), days.max())
+
+
+def read_citation(folder: Path, settings: ConfigDict) -> dict[str, Any]:
+    """The arguments of `Sequences`."""
+    whole, file_span = dated_citations(folder)
+    core, words = keep_core(whole)
+    events, note = cut(core, settings.max_nodes, "active")
+    dropped = lost(int(np.count_nonzero(whole.activity())), len(whole.times), core)
+    source = f"cit-HepPh's dated papers, cut to {words} {dropped}{note}"
+    span = file_span if settings.span == "file" else None
+    return with_snapshots(sliced(events, settings.snapshots, settings.window, True, source, span))
+
+
+def _read(folder: Path, name: str, types: dict[str, str]) -> pd.DataFrame:
+    """Browsers often unpack the files, which gives `Cit-HepPh.txt`."""
+    accepted = (name.lower(), name.lower().removesuffix(".gz"))
+    files = sorted(file for file in folder.glob("*") if file.name.lower() in accepted)
+    if not files:
+        raise InputError(f"data.path must be a folder that holds {name}, from {URL}")
+    try:
+        return pd.read_csv(files[0], sep=r"\s+", comment="#", names=list(types)).astype(types)
+    except (OSError, ValueError, EOFError) as error:
+        raise InputError(f"cannot read {files[0]}: {error}") from error

@@ -1,0 +1,150 @@
+"""Count matrices: the DEF text format, a table of user, item and count, or a sparse matrix."""
+
+import zipfile
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import scipy.sparse
+
+from interp_jax.counts import Counts, check_size
+from interp_jax.data.readers.ids import one_spelling
+from interp_jax.data.readers.options import Fields
+from interp_jax.data.readers.tables import (
+    MAX_CHARACTERS,
+    bad_cell,
+    chosen_columns,
+    column,
+    find_column,
+    read_table,
+)
+from interp_jax.errors import InputError
+
+_VOCABULARY = ("vocab.dat", "vocab.txt")
+_ROW = ("user", "user_id", "document", "doc", "doc_id", "row")
+_COLUMN = ("item", "item_id", "movie_id", "word", "word_id", "term", "column")
+_COUNT = ("count", "counts", "plays", "clicks", "rating", "value", "n")
+
+
+def read_counts(path: Path, columns: tuple[str | int, ...], id_case: str) -> Fields:
+    """The arguments of `Sequences`."""
+    if path.is_dir():
+        found = [
+            f
+            for f in path.iterdir()
+            if f.suffix.lower() == ".dat" and f.name.lower() not in _VOCABULARY
+        ]
+        if len(found) != 1:
+            raise InputError(f"{path} holds {len(found)} .dat files of counts; name one file")
+        (path,) = found
+    ending = path.suffix.lower()
+    x = (
+        _documents(path)
+        if ending == ".dat"
+        else _sparse(path)
+        if ending == ".npz"
+        else _table(path, columns, id_case)
+    )
+    return {"x": x, "source": path.name}
+
+
+def _text(path: Path) -> str:
+    if path.stat().st_size > MAX_CHARACTERS:
+        raise InputError(f"{path} is larger than the limit of {MAX_CHARACTERS >> 20} MiB")
+    try:
+        return path.read_text("utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise InputError(f"{path} is not UTF-8 text; save it as UTF-8") from error
+
+
+def _vocabulary(path: Path) -> list[str] | None:
+    """A word a line, in a file beside the counts."""
+    files = sorted(f for f in path.parent.iterdir() if f.name.lower() in _VOCABULARY)
+    return (
+        [word for line in _text(files[0]).splitlines() if (word := line.strip())] if files else None
+    )
+
+
+def _documents(path: Path) -> Counts:
+    """`documents words`, and for each document `id entries` and that many pairs `word count`."""
+    try:
+        numbers = np.array(_text(path).split(), np.int64)
+        rows, words = numbers[:2].tolist()
+    except (ValueError, OverflowError) as error:
+        raise InputError(
+            f"{path} must hold whole numbers, from `documents words` on: {error}"
+        ) from error
+    check_size(rows, words, 0)
+    pairs: list[np.ndarray] = []
+    start, owners = 2, []
+    while start < len(numbers):
+        row, entries = numbers[start], numbers[start + 1] if start + 1 < len(numbers) else -1
+        stop = start + 2 + 2 * int(entries)
+        if not (0 <= row < rows and entries >= 0 and stop <= len(numbers)):
+            raise InputError(f"{path} is cut short or out of step at document {len(pairs) + 1}")
+        pairs.append(numbers[start + 2 : stop].reshape(-1, 2))
+        owners.append(np.full(entries, row))
+        start = stop
+    if len(pairs) != rows:
+        raise InputError(f"{path} holds {len(pairs):,} documents, but its first line says {rows:,}")
+    word, count = np.concatenate(pairs).T
+    if (outside := (word < 0) | (word >= words)).any():
+        raise InputError(f"{path} uses word {word[outside][0]}; words run from 0 to {words - 1}")
+    matrix = scipy.sparse.coo_array((count, (np.concatenate(owners), word)), (rows, words))
+    # The count in the first line may stop at the last word that any document uses.
+    names = _vocabulary(path)
+    return Counts.of(matrix, names and names[:words])
+
+
+def _sparse(path: Path) -> Counts:
+    try:
+        matrix = scipy.sparse.load_npz(path)
+    except (ValueError, KeyError, OSError, EOFError, zipfile.BadZipFile) as error:
+        raise InputError(
+            f"cannot read {path} as a file of scipy.sparse.save_npz: {error}"
+        ) from error
+    return Counts.of(matrix, _vocabulary(path))
+
+
+def _table(path: Path, chosen: tuple[str | int, ...], id_case: str) -> Counts:
+    """Without a column of counts each line counts once. Repeated pairs add up."""
+    table = read_table(path, [*_ROW, *_COLUMN, *_COUNT, *map(str, chosen)])
+    filled = [cells for _, cells in table.items() if cells.ne("").any()]
+    if chosen or isinstance(table.columns[0], int):
+        cells = chosen_columns(table, chosen) if chosen else filled
+    else:
+        cells = [column(table, _ROW), column(table, _COLUMN)]
+        count = find_column(table, _COUNT)
+        # Another column might be the count, which must not be dropped in silence.
+        cells += [count] if count is not None else filled * (len(filled) > 2)
+    if len(cells) not in (2, 3):
+        raise InputError(
+            f"cannot tell which columns of {path} to use; set data.columns to the names or numbers "
+            "(from 1) of the user, the item and, if there is one, the count"
+        )
+    for ids in cells[:2]:
+        if (empty := ids.eq("")).any():
+            raise bad_cell(ids, empty, "is a missing user or item")
+    values = np.ones(len(table))
+    if len(cells) == 3:
+        counts = pd.to_numeric(cells[2], errors="coerce")
+        if (wrong := ~((counts >= 0) & (counts % 1 == 0))).any():
+            raise bad_cell(cells[2], wrong, "is not a whole number from 0 up")
+        if (
+            cells[2].dtype.kind != "i"
+            and (unsure := cells[2].str.fullmatch(r"[1-9]\d{0,2}\.000")).any()
+        ):
+            raise bad_cell(cells[2], unsure, "may be in thousands; write counts with no point")
+        values = counts.to_numpy(float)
+    (row, users), (place, items) = (_numbered(ids, id_case, path) for ids in cells[:2])
+    return Counts.of(
+        scipy.sparse.coo_array((values, (row, place)), (len(users), len(items))), items
+    )
+
+
+def _numbered(ids: pd.Series, id_case: str, path: Path) -> tuple[np.ndarray, list[str]]:
+    """In sorted order, so that the order of the lines plays no part."""
+    spelling, spellings = pd.factorize(ids)
+    number, merged = one_spelling(np.asarray(spellings), id_case, path)
+    names, rank = np.unique(merged, return_inverse=True)
+    return rank[number][spelling], names.tolist()

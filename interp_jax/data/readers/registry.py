@@ -1,0 +1,116 @@
+"""From the `data` part of a config to `Sequences`."""
+
+import math
+from collections.abc import Collection
+from pathlib import Path
+
+from ml_collections import ConfigDict
+
+from interp_jax.data.readers.arrays import BUNDLED_CHAIRS
+from interp_jax.data.readers.citation import download, read_citation
+from interp_jax.data.readers.co3d import read_co3d
+from interp_jax.data.readers.count_files import read_counts
+from interp_jax.data.readers.edge_list import read_edge_list
+from interp_jax.data.readers.labelled import read_labelled
+from interp_jax.data.readers.options import Fields, ReadOptions
+from interp_jax.data.readers.sources import read_source
+from interp_jax.data.sequences import Sequences
+from interp_jax.data.splits import SPLITTERS
+from interp_jax.errors import InputError, check_values
+from interp_jax.graphs import MAX_NODES
+
+
+def existing(path: str) -> Path:
+    if not path:
+        raise InputError("this config needs data: add --config.data.path=PATH")
+    found = Path(path).expanduser()
+    if not found.exists():
+        raise InputError(f"data.path does not exist: {path}")
+    return found
+
+
+def _options(settings: ConfigDict) -> ReadOptions:
+    return ReadOptions(*(settings[name] for name in ReadOptions._fields))
+
+
+def _images(settings: ConfigDict) -> Fields:
+    return read_source(existing(settings.path), _options(settings))
+
+
+def _chairs(settings: ConfigDict) -> Fields:
+    return _images(settings) if settings.path else read_source(BUNDLED_CHAIRS, _options(settings))
+
+
+def _co3d(settings: ConfigDict) -> Fields:
+    return read_source(existing(settings.path), _options(settings), read_co3d)
+
+
+def _edge_list(settings: ConfigDict) -> Fields:
+    return read_edge_list(existing(settings.path), settings)
+
+
+def _citation(settings: ConfigDict) -> Fields:
+    return read_citation(existing(settings.path) if settings.path else download(), settings)
+
+
+def _any_graph(settings: ConfigDict) -> Fields:
+    return (
+        _edge_list(settings)
+        if settings.path and existing(settings.path).is_file()
+        else _citation(settings)
+    )
+
+
+def _mnist(settings: ConfigDict) -> Fields:
+    return read_labelled(existing(settings.path), settings.image_size)
+
+
+def _counts(settings: ConfigDict) -> Fields:
+    return read_counts(existing(settings.path), settings.columns, settings.id_case)
+
+
+# `data.kind` -> a function from the settings to the arguments of `Sequences`.
+READERS = {
+    "images": _images,
+    "chairs": _chairs,
+    "co3d": _co3d,
+    "edges": _edge_list,
+    "citation": _citation,
+    "graph": _any_graph,
+    "mnist": _mnist,
+    "counts": _counts,
+}
+_CHOICES: dict[str, Collection[str]] = {
+    "data.kind": READERS,
+    "data.id_case": ("ask", "keep", "ignore"),
+    "data.cut": ("active", "core"),
+    "data.span": ("graph", "file"),
+    "data.split_by": ("auto", *SPLITTERS),
+    "data.crop": ("centre", "mask"),
+}
+_RANGES = {
+    "data.image_size": (1, 1024),
+    "data.fractions": (0.0, 1),
+    "data.snapshots": (3, 10_000),
+    "data.window": (0, math.inf),
+    "data.max_nodes": (2, MAX_NODES),
+    "data.max_objects": (0, 10**9),
+    "data.max_views": (0, 10**9),
+    "data.gap_items": (0, 10**9),
+    "data.split_version": (1, 2),
+}
+
+
+def check_settings(settings: ConfigDict) -> None:
+    check_values({f"data.{key}": value for key, value in settings.items()}, _CHOICES, _RANGES)
+
+
+def read_data(settings: ConfigDict, seed: int) -> Sequences:
+    fields = READERS[settings.kind](settings)
+    if "label" in fields:
+        fields["labels"] = {"label": fields.pop("label")}
+    if settings.period is not None:
+        fields["period"] = settings.period or None
+    if settings.split_by != "auto":
+        fields |= {"split": None, "split_by": settings.split_by}
+    return Sequences(**fields, fractions=settings.fractions, seed=seed)

@@ -1,0 +1,1 @@
+"""One run: its job, its work directory, and loading it again."""

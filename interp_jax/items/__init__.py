@@ -1,0 +1,1 @@
+"""The kinds of item: images, graphs, counts and arrays."""

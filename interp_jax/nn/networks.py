@@ -1,0 +1,82 @@
+"""The stacks of layers between images and vectors, which all image models share."""
+
+import math
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import flax.linen as nn
+import jax.numpy as jnp
+from jaxtyping import Array, Float
+
+from interp_jax.nn.layers import Down, Hidden, Up, UpToPixels, dense
+from interp_jax.nn.shard import Shard
+from interp_jax.pixels import Images, to_unit
+
+KINDS = ("cnn", "mlp")
+
+
+class Network(NamedTuple):
+    """A layer for each of `widths`: a stride-2 convolution or, for "mlp", a dense layer."""
+
+    image_shape: tuple[int, int, int]
+    widths: tuple[int, ...] = (16, 32, 64, 128, 256, 512)
+    activation: str = "leaky_relu"
+    dtype: str = "float32"
+    kind: str = "cnn"
+
+    def size(self, level: int) -> tuple[int, int]:
+        """Of the grid after that many convolutions."""
+        height, width, _ = self.image_shape
+        return -(-height // 2**level), -(-width // 2**level)
+
+    def centred(self, x: Images) -> Float[Array, "batch h w c"]:
+        """The pixels in [-1, 1]."""
+        if x.shape[1:] != self.image_shape:
+            raise ValueError(f"expected a batch of {self.image_shape} images, got {x.shape}")
+        return (2 * jnp.asarray(to_unit(x)) - 1).astype(self.dtype)
+
+
+def descend(network: Network, x: Images, shard: Shard | None) -> list[Float[Array, "batch _n"]]:
+    """Inside a compact method: the features after each layer."""
+    grid, levels = network.centred(x), []
+    for level, width in enumerate(network.widths):
+        layer = Down if network.kind == "cnn" else Hidden
+        grid = layer(width, network.activation, name=f"down{level}")(grid, shard)
+        levels.append(grid.reshape(len(x), -1))
+    return levels
+
+
+class Decoder(nn.Module):
+    """The mirror image of `descend`, from a code to unbounded pixel values.
+
+    A code under key k of `side` joins in where `descend` is after k layers.
+    """
+
+    network: Network
+
+    @nn.compact
+    def __call__(
+        self,
+        z: Float[Array, "batch d"],
+        shard: Shard | None,
+        side: Mapping[int, Float[Array, "batch _d"]] | None = None,
+    ) -> Float[Array, "batch h w c"]:
+        shape, widths, activation, dtype, kind = network = self.network
+        x = z.astype(dtype)
+        if kind == "cnn":
+            grid = (*network.size(len(widths)), widths[-1])
+            x = dense(x, math.prod(grid), "project").reshape(-1, *grid)
+        else:
+            x = Hidden(widths[-1], activation, name="project")(x, shard)
+        for level in reversed(range(1, len(widths))):
+            if kind == "cnn":
+                x = Up(widths[level - 1], activation, network.size(level), name=f"up{level}")(
+                    x, shard
+                )
+            else:
+                x = Hidden(widths[level - 1], activation, name=f"up{level}")(x, shard)
+            if side and level in side:
+                x += dense(side[level].astype(dtype), x[0].size, f"side{level}").reshape(x.shape)
+        if kind == "cnn":
+            return UpToPixels(widths[0], activation, shape[:2], shape[2], name="up0")(x, shard)
+        return dense(x, math.prod(shape), "up0").astype(jnp.float32).reshape(-1, *shape)
