@@ -7,9 +7,9 @@ from jaxtyping import Array, Float
 from interp_jax.distributions.gaussian import Gaussian
 from interp_jax.graphs import Factors, Snapshots
 from interp_jax.items.adjacency import balancing_weights
+from interp_jax.items.graph_loss import weighted_bce
 from interp_jax.models.model import FlatVae
 from interp_jax.nn.graph_layers import degrees, map_nodes, propagate
-from interp_jax.nn.graph_loss import weighted_bce
 from interp_jax.nn.layers import dense, kernel_init
 from interp_jax.nn.shard import Shard
 

@@ -7,9 +7,9 @@ import jax.numpy as jnp
 import optax
 from jaxtyping import Array, Bool, Float, PRNGKeyArray
 
+from interp_jax.items.graph_loss import weighted_bce
 from interp_jax.models.pose import OPEN_ARC, PoseModel
 from interp_jax.models.timeline import Timeline, activity
-from interp_jax.nn.graph_loss import weighted_bce
 from interp_jax.nn.shard import local_shard
 from interp_jax.objectives.groups import fellows
 from interp_jax.objectives.objective import (
