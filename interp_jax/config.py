@@ -4,15 +4,18 @@ Nothing here imports JAX, so a mistyped setting is refused at once.
 """
 
 import ast
+import copy
 import difflib
+import functools
 import hashlib
 import json
+import operator
 import runpy
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from ml_collections import ConfigDict
+from ml_collections import ConfigDict, FieldReference
 from ml_collections.config_dict import placeholder
 
 from interp_jax.data import settings as data_settings
@@ -28,15 +31,18 @@ _FREE = (
     "eval.",
     "sweep.",
 )
+# The keys under this are the fields of a user's own Flax module, so any name may be one.
+OPTIONS = "model.options."
 
 
 def base(name: str = "run") -> ConfigDict:
     """The defaults: the paper's ShapeNet settings. docs/configuration.md explains each."""
-    return ConfigDict(
+    config = ConfigDict(
         {
             "name": name,
             "seed": 0,
-            "data": data_settings.DEFAULTS,
+            # A window is a number, or text with a unit.
+            "data": copy.deepcopy(data_settings.DEFAULTS) | {"window": FieldReference(0.0, object)},
             "model": {
                 "name": "vae",
                 "latent_dim": 512,
@@ -60,6 +66,7 @@ def base(name: str = "run") -> ConfigDict:
                 "critic_rate": 1.0,
                 "latents": ("gamma",),
                 "weights": "gamma",
+                "options": {},
             },
             "train": {
                 "steps": 40_000,
@@ -85,6 +92,7 @@ def base(name: str = "run") -> ConfigDict:
                 "triplets": 2000,
                 "split": "test",
                 "interpolators": (),
+                "lpips": False,
                 "analogies": 500,
                 "item_count": 1000,
                 "samples": 16,
@@ -97,6 +105,8 @@ def base(name: str = "run") -> ConfigDict:
             "sweep": {"labels": (60, 150, 300), "iat_step_ratio": 2.0, "latent_weights": ()},
         }
     ).lock()
+    config.model.options.unlock()
+    return config
 
 
 def is_small(variant: str) -> bool:
@@ -151,26 +161,45 @@ def flatten(config: ConfigDict) -> dict[str, Any]:
 
 def override(config: ConfigDict, values: Mapping[str, Any]) -> ConfigDict:
     """A copy with the dotted keys set. Text is read as the setting's own type."""
-    config = config.copy_and_resolve_references()
+    config, defaults = config.copy_and_resolve_references(), base()
     known = flatten(config)
     for key, value in values.items():
-        if key not in known:
-            raise InputError(f"unknown config key {key!r}{_suggestion(key, known)}")
-        section, _, leaf = key.rpartition(".")
-        defaults = base()[section] if section else base()
-        kind = defaults.get_type(leaf) if leaf in defaults else type(known[key])
-        (config[section] if section else config)[leaf] = _as_type(key, value, kind)
+        *sections, leaf = key.split(".")
+        if key == OPTIONS + leaf:
+            value = _option(value)
+        elif key in known:
+            built_in = key in flatten(defaults)
+            kind = _section(defaults, sections).get_type(leaf) if built_in else type(known[key])
+            value = _as_type(key, value, kind)
+        else:
+            raise unknown_key(key, known)
+        with config.ignore_type(), (section := _section(config, sections)).unlocked():
+            section[leaf] = value
     return config
 
 
-def _suggestion(key: str, known: Iterable[str]) -> str:
+def _section(config: ConfigDict, names: Iterable[str]) -> ConfigDict:
+    return functools.reduce(operator.getitem, names, config)
+
+
+def unknown_key(key: str, known: Iterable[str]) -> InputError:
+    """The error for a key that is not a setting, with the nearest one that is."""
     close = difflib.get_close_matches(key, known, n=1, cutoff=0.5)
-    return f"; did you mean {close[0]!r}?" if close else ""
+    hint = f"; did you mean {close[0]!r}?" if close else ""
+    if key.startswith("model."):
+        hint += f" (A field of your own module is set by {OPTIONS}{key.removeprefix('model.')}.)"
+    return InputError(f"unknown config key {key!r}{hint}")
+
+
+def _option(value: Any) -> Any:
+    """Text is read as a Python literal. Lists become tuples, since a module must be hashable."""
+    value = _literal(value) if isinstance(value, str) else value
+    return tuple(map(_option, value)) if isinstance(value, list) else value
 
 
 def _literal(text: str) -> Any:
     try:
-        return ast.literal_eval(text.strip())
+        return ast.literal_eval({"true": "True", "false": "False"}.get(text, text.strip()))
     except (ValueError, SyntaxError):
         return text.strip()
 
@@ -180,12 +209,15 @@ def _as_type(key: str, value: Any, kind: type) -> Any:
         value = [_literal(item) for item in value.strip("()[] ").split(",") if item.strip()]
     elif isinstance(value, str) and kind is not str:
         value = _literal(value)
+    if kind is object:  # a number, or text
+        kind = str if isinstance(value, str) else float
     whole = kind is int and type(value) is float and value.is_integer()
     if whole or (kind, type(value)) in ((float, int), (tuple, list)):
         value = kind(value)
     optional = value is None and flatten(base()).get(key) is None
     if type(value) is not kind and not optional:
-        expected = {int: "a whole number", float: "a number"}.get(kind, f"a {kind.__name__}")
+        words = {int: "a whole number", float: "a number", bool: "true or false"}
+        expected = words.get(kind, f"a {kind.__name__}")
         raise InputError(f"{key} must be {expected}, not {value!r}")
     return value
 
@@ -201,6 +233,12 @@ def default_workdir(config: ConfigDict, root: str = "runs") -> str:
     """`runs/<config>-<hash>`. Defaults are left out, so that a new setting moves no old run."""
     defaults = identity(base())
     chosen = {key: value for key, value in identity(config).items() if value != defaults.get(key)}
+    # Released versions had no split_version, and gave "auto" the meaning that "paper" has now.
+    chosen.pop("data.split_version", None)
+    if config.data.split_by == "paper":
+        del chosen["data.split_by"]
+    if type(chosen.get("data.window")) is int:
+        chosen["data.window"] = float(config.data.window)
     if config.data.path:
         chosen["data.path"] = str(Path(config.data.path).expanduser().resolve())
     digest = hashlib.sha256(json.dumps(chosen, sort_keys=True).encode()).hexdigest()
