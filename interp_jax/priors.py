@@ -8,14 +8,31 @@ from jaxtyping import Array, Float
 
 from interp_jax.errors import InputError
 from interp_jax.interpolate import INTERPOLATORS, linear, slerp
+from interp_jax.interpolate._apply import apply_rule, exact_at_ends
 
-_INSIDE = 1 - 1e-6
+_INSIDE = 1 - 1e-6  # the map onto the Cauchy distribution is infinite at -1 and 1
 
 
 def uniform_cauchy_linear(z1: Any, z2: Any, lam: Any, *, axis: Any = -1) -> Float[Array, "..."]:
-    """`cauchy_linear` for a prior that is uniform on [-1, 1] in each coordinate."""
-    z1, z2 = (jnp.tan(jnp.pi / 2 * jnp.clip(jnp.asarray(z), -_INSIDE, _INSIDE)) for z in (z1, z2))
-    return 2 / jnp.pi * jnp.arctan(linear(z1, z2, lam, axis=axis))
+    """`cauchy_linear` for a prior that is uniform on [-1, 1] in each coordinate.
+
+    The arguments are those of `interpolate.slerp`.
+
+    >>> z = uniform_cauchy_linear([0.0], [0.5], 0.5)
+    >>> [round(x, 3) for x in z.tolist()]
+    [0.295]
+
+    References:
+        Lesniak, Sieradzki and Podolak, Distribution-Interpolation Trade off in Generative Models,
+        2019.
+    """
+    return apply_rule(_uniform_cauchy_linear, z1, z2, lam, axis)
+
+
+@exact_at_ends
+def _uniform_cauchy_linear(z1: Array, z2: Array, lam: Array) -> Float[Array, "... dim"]:
+    z1, z2 = (jnp.tan(jnp.pi / 2 * jnp.clip(z, -_INSIDE, _INSIDE)) for z in (z1, z2))
+    return 2 / jnp.pi * jnp.arctan((1 - lam) * z1 + lam * z2)
 
 
 # Prior -> its description, and its interpolators.

@@ -11,8 +11,9 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import optimize, special, stats
+from scipy.interpolate import CubicHermiteSpline
 
-from interp_jax import interpolate
+from interp_jax import interpolate, priors
 from interp_jax.errors import InputError
 from interp_jax.interpolate import INTERPOLATORS
 
@@ -89,8 +90,9 @@ def test_names_and_order():
     assert all(getattr(interpolate, name) is f for name, f in INTERPOLATORS.items())
 
 
-def test_docstring_example():
-    assert doctest.testmod(interpolate) == (0, 1)
+@pytest.mark.parametrize(("module", "examples"), [(interpolate, 12), (priors, 3)])
+def test_docstring_examples(module, examples):
+    assert doctest.testmod(module) == (0, examples)
 
 
 def test_imports_nothing_but_jax():
@@ -182,8 +184,8 @@ def test_empty_batch():
         ((3,), (4,), (), -1, "same non-zero size"),
         ((2, 1), (2, 4), (), -1, "same non-zero size"),
         ((2, 0), (2, 0), (), -1, "same non-zero size"),
-        ((2, 4), (3, 4), (), -1, "must broadcast"),
-        ((2, 4), (2, 4), (4,), -1, "must broadcast"),
+        ((2, 4), (3, 4), (), -1, "do not broadcast"),
+        ((2, 4), (2, 4), (4,), -1, "do not broadcast"),
         ((), (), (), -1, "distinct axes"),
         ((2, 4), (2, 4), (), 2, "distinct axes"),
         ((2, 4), (2, 4), (), (1, -1), "distinct axes"),
@@ -411,3 +413,122 @@ def test_values_and_gradients_hold_at_every_angle(name):
         above, below = (reference(name, z1, z2 + k * step, lam).sum(-1) for k in (1, -1))
         found = gradients_of(name)(z1, z2, lam)[1][:, axis]
         assert_allclose(found, (above - below) / 2e-7, rtol=1e-3, atol=1e-4)
+
+
+@every_method
+def test_a_weight_that_keeps_the_latent_axes_is_one_weight_a_pair(name):
+    z1, z2 = ends()
+    images = [z.reshape(SIZE, 1, 2, 3) for z in (z1, z2)]
+    result = INTERPOLATORS[name](*images, weights().reshape(-1, 1, 1, 1), axis=(-3, -2, -1))
+    assert_allclose(result, reference(name, z1, z2, weights()).reshape(SIZE, 1, 2, 3), atol=3e-6)
+
+
+@pytest.mark.parametrize(
+    ("codes", "lam", "axis", "expected"),
+    [
+        ((4, 3), (4, 1), -1, (4, 4, 3)),
+        ((4, 2, 3), (5, 1), (-2, -1), (5, 4, 2, 3)),
+        ((4, 2, 3), (5, 1, 1, 1), (1, 2), (5, 4, 2, 3)),
+        ((1, 2, 3), (5, 1, 1), (-2, -1), (5, 2, 3)),
+        ((2, 3), (5, 1, 1), (-2, -1), (5, 2, 3)),
+        ((2, 4, 3), (1, 4, 1), (0, 2), (2, 4, 3)),
+    ],
+)
+def test_the_shape_of_the_result(codes, lam, axis, expected):
+    for f in (interpolate.linear, priors.uniform_cauchy_linear):
+        along = functools.partial(f, axis=axis)
+        assert jax.eval_shape(along, *ends(codes), np.ones(lam)).shape == expected
+
+
+@pytest.mark.parametrize("name", ["slerp", "normalised", "cauchy_linear"])
+def test_a_prior_of_any_mean_and_scale(name):
+    mean, scale = np.float32([5, -3, 0, 1, 2, 9]), np.float32([0.1, 3, 1, 2, 5, 0.5])
+    z1, z2 = mean + scale * ends()
+    lam = np.float32([0, 1, 0.25, 0.5, 0.9, 1.4])
+    result = np.asarray(INTERPOLATORS[name](z1, z2, lam, mean=mean, scale=scale))
+    assert_allclose(result, mean + scale * reference(name, *ends(), lam), atol=2e-5)
+    assert_array_equal(result[:2], [z1[0], z2[1]])
+
+
+def as_parts(z):
+    return {"top": z[:, :2], "map": (z[:, 2:].reshape(-1, 2, 2),)}
+
+
+def test_the_arrays_of_a_pytree_make_one_vector():
+    z1, z2 = ends()
+    axis, mean = {"top": -1, "map": ((-2, -1),)}, {"top": 1.0, "map": (0.0,)}
+    result = interpolate.slerp(as_parts(z1), as_parts(z2), weights(), axis=axis, mean=mean)
+    shift = np.array([1, 1, 0, 0, 0, 0])
+    expected = as_parts(shift + reference("slerp", z1 - shift, z2 - shift, weights()))
+    jax.tree.map(functools.partial(assert_allclose, atol=5e-6), result, expected)
+
+
+def test_a_list_is_one_array_unless_its_entries_differ_in_shape():
+    a, b = np.float16([0, 4]), np.float32([8])
+    assert interpolate.linear([a, a], [a, a], 0.5).shape == (2, 2)
+    assert interpolate.linear((0, 4), (4, 0), 0.5).tolist() == [2, 2]
+    first, second = interpolate.linear([a, b], [-a, 2 * b], 0.25)
+    assert_array_equal(first, np.float16([0, 2]), strict=True)
+    assert_array_equal(second, np.float32([10]), strict=True)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "bfloat16"])
+def test_pytorch_tensors_that_need_a_gradient(dtype):
+    torch = pytest.importorskip("torch")
+    z = torch.tensor([[0, 8], [4, 0]], dtype=getattr(torch, dtype), requires_grad=True)
+    expected = jnp.array([1, 6], dtype)
+    assert_array_equal(interpolate.linear(z[0], z[1], z[1, 0] / 16), expected, strict=True)
+    assert_array_equal(interpolate.linear({"z": z[0]}, {"z": z[1]}, 0.25)["z"], expected)
+    assert_array_equal(interpolate.spline(list(z), 0.25), expected, strict=True)
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: interpolate.slerp({"a": [1.0]}, {"b": [1.0]}, 0.5), "the same arrays"),
+        (lambda: interpolate.slerp(None, None, 0.5), "the same arrays"),
+        (lambda: interpolate.slerp("a.png", "b.png", 0.5), "array of numbers, not str"),
+        (lambda: interpolate.slerp({"a": [1]}, {"a": [1]}, 0.5, axis={"b": 0}), "axis must be"),
+        (lambda: interpolate.slerp([1, 0], [0, 1], 0.5, scale=[1, 0]), "above 0"),
+        (lambda: interpolate.slerp([1, 0], [0, 1], 0.5, mean=[1, 0, 0]), "mean has shape"),
+        (lambda: interpolate.linear([1.0], [1.0], 0.5j), "real"),
+        (lambda: interpolate.spline([[1, 0]], 0.5), "at least 2 keyframes"),
+        (lambda: interpolate.spline([[1, 0], [1, 0, 0]], 0.5), "of one shape"),
+    ],
+)
+def test_bad_arguments_are_explained(call, message):
+    with pytest.raises(InputError, match=message):
+        call()
+
+
+@pytest.mark.parametrize("closed", [False, True])
+def test_the_linear_spline_is_catmull_rom(closed):
+    keyframes, lam = ends()[0], np.linspace(0, 1, 41, dtype=np.float32)
+    if closed:
+        knots = np.concatenate([keyframes, keyframes[:1]])
+        slopes = np.gradient(np.tile(keyframes, (3, 1)), axis=0)[SIZE : 2 * SIZE + 1]
+    else:
+        knots, slopes = keyframes, np.gradient(keyframes, axis=0)
+    expected = CubicHermiteSpline(np.arange(len(knots)), knots, slopes)(lam * (len(knots) - 1))
+    assert_allclose(interpolate.spline(keyframes, lam, closed=closed), expected, atol=1e-5)
+
+
+@pytest.mark.parametrize("name", ["slerp", "normalised"])
+def test_a_spline_passes_its_keyframes_with_no_corner(name):
+    keyframes = ends()[0, :5] / norm(ends()[0, :5])
+    keyframes[2] = keyframes[0]  # the path doubles back
+    lam = np.linspace(0, 1, 1025, dtype=np.float32)
+    path = np.asarray(interpolate.spline(keyframes, lam, interpolator=INTERPOLATORS[name]))
+    assert_array_equal(path[::256], keyframes)
+    steps = np.diff(path, axis=0)
+    assert norm(np.diff(steps, axis=0)).max() < 0.05 * norm(steps).max()
+    if name == "slerp":
+        assert_allclose(norm(path), 1, atol=1e-5)
+
+
+def test_a_spline_of_two_keyframes_is_the_interpolator():
+    z1, z2 = ends()[:, :1]
+    options = {"interpolator": interpolate.slerp, "axis": {"top": -1, "map": ((1, 2),)}}
+    path = interpolate.spline([as_parts(z1), as_parts(z2)], weights(), **options)
+    expected = as_parts(reference("slerp", z1, z2, weights()))
+    jax.tree.map(lambda a, b: assert_allclose(a[:, 0], b, atol=5e-6), path, expected)

@@ -1,87 +1,153 @@
-"""Closed-form paths between two latent codes. Needs jax alone.
+"""Closed-form paths between latent codes. Needs JAX alone.
 
-Every interpolator is `f(z1, z2, lam, *, axis=-1)`. `axis` names the latent axis, or several to
-be treated as one vector. The other axes of `z1` and `z2` broadcast against each other and against
-`lam`, so `lam` of shape (B,) goes with `z` of shape (B, D). `lam = 0` gives exactly `z1` and
-`lam = 1` exactly `z2`; values outside [0, 1] extrapolate. The result has the dtype of the codes.
-
->>> linear([0.0, 4.0], [4.0, 0.0], [0.25, 0.5]).tolist()
-[[1.0, 3.0], [2.0, 2.0]]
+Every interpolator is `f(z1, z2, lam, *, axis=-1, mean=None, scale=None)`; `slerp` describes the
+arguments. `spline` makes any of them into a smooth path through several keyframes.
 """
 
 from __future__ import annotations
 
 import functools
-import math
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 
 from interp_jax.errors import InputError
-from interp_jax.interpolate import _arc, _cauchy
+from interp_jax.interpolate import _rules
+from interp_jax.interpolate._apply import apply_rule, pin_ends
+from interp_jax.interpolate._codes import as_array, as_tree, float_dtype
 
 if TYPE_CHECKING:
     from collections.abc import Callable, Sequence
-    from typing import Any
 
-    from jaxtyping import Array, ArrayLike, Float, Real
+    from jaxtyping import Array, ArrayLike, Float, PyTree, Real
 
-    Codes = Real[ArrayLike, "..."] | Sequence[Any]
+    Codes = PyTree[Real[ArrayLike, "..."]]
     Weights = Real[ArrayLike, "..."] | Sequence[Any]
-    Axis = int | Sequence[int]
-    Points = Float[Array, "..."]
-    # A rule sees flat latents of one shape and a weight of the same rank, in float32 or wider.
-    Flat = Float[Array, "... dim"]
-    FlatWeight = Float[Array, "... 1"]
-    Rule = Callable[[Flat, Flat, FlatWeight], Flat]
-
-# Within this angle of opposite ends, slerp leaves Shoemake's formula, which is unbounded there.
-_NEAR_OPPOSITE = math.radians(10)
+    Axis = PyTree[int | Sequence[int]]
+    Points = PyTree[Float[Array, "..."]]
 
 
-def linear(z1: Codes, z2: Codes, lam: Weights, *, axis: Axis = -1) -> Points:
-    """The straight line, (1 - lam) z1 + lam z2."""
-    return _interpolate(_linear, z1, z2, lam, axis)
+def linear(
+    z1: Codes, z2: Codes, lam: Weights, *, axis: Axis = -1, mean: Codes = None, scale: Codes = None
+) -> Points:
+    """The straight line, (1 - lam) z1 + lam z2.
 
+    The arguments are those of `slerp`. The prior's mean and scale make no difference to a line.
 
-def slerp(z1: Codes, z2: Codes, lam: Weights, *, axis: Axis = -1) -> Points:
-    """(sin((1 - lam) w) z1 + sin(lam w) z2) / sin(w), for the angle w between the ends.
-
-    From 170 to 180 degrees it blends into a half turn whose norm changes linearly.
-    Parallel ends, or a zero end, give the linear result.
+    >>> linear([0.0, 4.0], [4.0, 0.0], [0.25, 0.5]).tolist()
+    [[1.0, 3.0], [2.0, 2.0]]
     """
-    return _interpolate(_linear, z1, z2, lam, axis, _slerp)
+    return apply_rule(_rules.linear, z1, z2, lam, axis, mean, scale)
 
 
-def normalised(z1: Codes, z2: Codes, lam: Weights, *, axis: Axis = -1) -> Points:
-    """The straight line over sqrt((1 - lam)^2 + lam^2), which preserves a Gaussian prior."""
-    return _interpolate(_normalised, z1, z2, lam, axis)
+def slerp(
+    z1: Codes, z2: Codes, lam: Weights, *, axis: Axis = -1, mean: Codes = None, scale: Codes = None
+) -> Points:
+    """Spherical linear interpolation, (sin((1 - lam) w) z1 + sin(lam w) z2) / sin(w).
+
+    Here w is the angle between the ends. From 170 to 180 degrees the path blends into a half turn
+    whose norm changes linearly. Parallel ends, or a zero end, give the linear result.
+
+    Args:
+        z1, z2: The ends: arrays, lists, PyTorch tensors (whose gradient is not followed), or two
+            pytrees of arrays. All the arrays of a pytree together make one vector.
+        lam: How far along the path to go. 0 gives exactly `z1` and 1 exactly `z2`, and values
+            outside [0, 1] extrapolate. It broadcasts against the axes of the codes that are not
+            latent: with codes of (B, D), (B,) is a weight for each pair and (T, 1) is T points on
+            each path. With several latent axes it may keep them at size 1, as in (B, 1, 1, 1).
+        axis: The latent axis, or several to treat as one vector. For pytrees it may also be a
+            pytree with the axes of each array.
+        mean, scale: The mean and the standard deviation of the Gaussian prior, if they are not 0
+            and 1. They broadcast to the codes. The path is made between (z - mean) / scale.
+
+    Returns:
+        JAX arrays with the structure and the dtype of the codes.
+
+    >>> z = slerp([1.0, 0.0], [0.0, 1.0], 0.5)
+    >>> [round(x, 3) for x in z.tolist()]
+    [0.707, 0.707]
+
+    References:
+        Shoemake, Animating Rotation with Quaternion Curves, 1985.
+        White, Sampling Generative Networks, 2016.
+    """
+    return apply_rule(_rules.slerp, z1, z2, lam, axis, mean, scale)
 
 
-def normalised_slerp(z1: Codes, z2: Codes, lam: Weights, *, axis: Axis = -1) -> Points:
+def normalised(
+    z1: Codes, z2: Codes, lam: Weights, *, axis: Axis = -1, mean: Codes = None, scale: Codes = None
+) -> Points:
+    """The straight line divided by sqrt((1 - lam)^2 + lam^2), which preserves a Gaussian prior.
+
+    The arguments are those of `slerp`.
+
+    >>> z = normalised([11.0, 10.0], [10.0, 11.0], 0.5, mean=10.0)
+    >>> [round(x, 3) for x in z.tolist()]
+    [10.707, 10.707]
+
+    References:
+        Agustsson et al., Optimal Transport Maps for Distribution Preserving Operations on Latent
+        Spaces of Generative Models, 2019.
+    """
+    return apply_rule(_rules.normalised, z1, z2, lam, axis, mean, scale)
+
+
+def normalised_slerp(
+    z1: Codes, z2: Codes, lam: Weights, *, axis: Axis = -1, mean: Codes = None, scale: Codes = None
+) -> Points:
     """Slerp's two weights, scaled so that their squares sum to 1.
 
-    Parallel or opposite ends, or a zero end, give the result of `normalised`.
+    The arguments are those of `slerp`. Parallel or opposite ends, or a zero end, give the result
+    of `normalised`.
+
+    >>> z = normalised_slerp([1.0, 0.0], [1.0, 1.0], 0.5)
+    >>> [round(x, 3) for x in z.tolist()]
+    [1.414, 0.707]
+
+    References:
+        Mi et al., Revisiting Latent-Space Interpolation via a Quantitative Evaluation Framework,
+        2021, equation 13.
     """
-    return _interpolate(_normalised, z1, z2, lam, axis, _normalised_slerp)
+    return apply_rule(_rules.normalised_slerp, z1, z2, lam, axis, mean, scale)
 
 
-def cauchy_linear(z1: Codes, z2: Codes, lam: Weights, *, axis: Axis = -1) -> Points:
-    """Linear in each coordinate after mapping the standard Gaussian onto the Cauchy distribution.
+def cauchy_linear(
+    z1: Codes, z2: Codes, lam: Weights, *, axis: Axis = -1, mean: Codes = None, scale: Codes = None
+) -> Points:
+    """Linear in each coordinate, after mapping the Gaussian prior onto the Cauchy distribution.
 
-    It preserves that prior and, unlike `normalised`, stays put between equal ends.
+    It preserves that prior and, unlike `normalised`, stays put between equal ends. The arguments
+    are those of `slerp`.
+
+    >>> z = cauchy_linear([0.0, 0.0], [2.0, 6.0], 0.5)
+    >>> [round(x, 3) for x in z.tolist()]
+    [1.693, 5.886]
+
+    References:
+        Lesniak, Sieradzki and Podolak, Distribution-Interpolation Trade off in Generative Models,
+        2019.
     """
-    return _interpolate(_cauchy.mix_gaussian, z1, z2, lam, axis)
+    return apply_rule(_rules.cauchy_linear, z1, z2, lam, axis, mean, scale)
 
 
-def spherical_cauchy_linear(z1: Codes, z2: Codes, lam: Weights, *, axis: Axis = -1) -> Points:
+def spherical_cauchy_linear(
+    z1: Codes, z2: Codes, lam: Weights, *, axis: Axis = -1, mean: Codes = None, scale: Codes = None
+) -> Points:
     """Slerp of the directions, and the Cauchy-linear rule on the chi-distributed norms.
 
-    It preserves a standard Gaussian prior. A zero end gives the linear result.
+    It preserves a Gaussian prior. A zero end gives the linear result. The arguments are those of
+    `slerp`.
+
+    >>> z = spherical_cauchy_linear([2.0, 0.0], [0.0, 2.0], 0.5)
+    >>> [round(x, 3) for x in z.tolist()]
+    [1.414, 1.414]
+
+    References:
+        Lesniak, Sieradzki and Podolak, Distribution-Interpolation Trade off in Generative Models,
+        2019.
     """
-    return _interpolate(_cauchy.mix_gaussian, z1, z2, lam, axis, _spherical_cauchy_linear)
+    return apply_rule(_rules.spherical_cauchy_linear, z1, z2, lam, axis, mean, scale)
 
 
 INTERPOLATORS: dict[str, Callable[..., Points]] = {
@@ -94,116 +160,72 @@ INTERPOLATORS: dict[str, Callable[..., Points]] = {
 }
 
 
-def _linear(z1: Flat, z2: Flat, lam: FlatWeight) -> Flat:
-    return (1 - lam) * z1 + lam * z2
-
-
-def _slerp(arc: _arc.Arc, z1: Flat, z2: Flat, lam: FlatWeight) -> Flat:
-    # The formula diverges as (norm2 - norm1) / (pi - angle); a smoothstep closes that gap faster.
-    clearance = jnp.minimum((jnp.pi - arc.angle) / _NEAR_OPPOSITE, 1)
-    gap = (arc.norm2 - arc.norm1) * (clearance**2 * (3 - 2 * clearance))
-    turned = _arc.turn(arc, lam, _linear(arc.norm1, arc.norm2, lam), gap)
-    return jnp.where(arc.has_zero_end, _linear(z1, z2, lam), turned)
-
-
-def _unit_weighted_sum(z1: Flat, z2: Flat, weight1: FlatWeight, weight2: FlatWeight) -> Flat:
-    length = jnp.hypot(weight1, weight2)
-    return weight1 / length * z1 + weight2 / length * z2
-
-
-def _normalised(z1: Flat, z2: Flat, lam: FlatWeight) -> Flat:
-    return _unit_weighted_sum(z1, z2, 1 - lam, lam)
-
-
-def _normalised_slerp(arc: _arc.Arc, z1: Flat, z2: Flat, lam: FlatWeight) -> Flat:
-    # At pi the formula is 0 / 0 at the ends and constant between them: not a path.
-    angle = jnp.where(arc.opposite | arc.has_zero_end, 0, arc.angle)
-    weight1, weight2 = (share * _arc.sinc(share * angle) for share in (1 - lam, lam))
-    return _unit_weighted_sum(z1, z2, weight1, weight2)
-
-
-def _spherical_cauchy_linear(arc: _arc.Arc, z1: Flat, z2: Flat, lam: FlatWeight) -> Flat:
-    turned = _arc.turn(arc, lam, _cauchy.mix_chi(arc.norm1, arc.norm2, lam, arc.dim))
-    return jnp.where(arc.has_zero_end, _linear(z1, z2, lam), turned)
-
-
-def _follow(rule: Rule, on_arc: _arc.ArcRule | None, z1: Flat, z2: Flat, lam: FlatWeight) -> Flat:
-    """`on_arc`, if given, takes the place of `rule` wherever there is room to turn."""
-    if on_arc is None or z1.shape[-1] == 1:
-        return _pin_ends(rule(z1, z2, lam), z1, z2, lam)
-    return _arc.follow(lambda arc, *line: _pin_ends(on_arc(arc, *line), *line), z1, z2, lam)
-
-
-def _interpolate(
-    rule: Rule, z1: Codes, z2: Codes, lam: Weights, axis: Axis, on_arc: _arc.ArcRule | None = None
+def spline(
+    keyframes: Codes,
+    lam: Weights,
+    *,
+    interpolator: Callable[..., Points] = linear,
+    closed: bool = False,
+    **options: Any,
 ) -> Points:
-    # jit takes these types as they are, much faster than `asarray` would convert them.
-    arrays = (
-        x if isinstance(x, jax.Array | np.ndarray | float) else jnp.asarray(x)
-        for x in (z1, z2, lam)
-    )
-    return _apply(rule, on_arc, *arrays, tuple(np.atleast_1d(axis).tolist()))
+    """A path through several keyframes, with no jump in its velocity as it passes them.
+
+    Each stretch between two keyframes is blended with the continuations of the stretches on either
+    side. With `linear` that is a Catmull-Rom spline. With any other interpolator the blend keeps
+    the norm, so that `slerp` stays on the sphere. Two keyframes give the interpolator's own path.
+
+    Args:
+        keyframes: A list of K codes, or codes stacked along a first axis of size K.
+        lam: Places on the path, of any shape. Keyframe k is at k / (K - 1), or at k / K if the
+            path is closed.
+        interpolator: A JAX function `f(z1, z2, lam)` that can extrapolate.
+        closed: Whether to go on from the last keyframe to the first, which makes a loop.
+        options: `axis`, `mean` and `scale`, as for `slerp`. They describe one keyframe.
+
+    Returns:
+        Codes of shape (*lam.shape, *keyframe.shape).
+
+    >>> spline([[0.0, 0.0], [1.0, 1.0], [2.0, 0.0]], [0.0, 0.25, 0.5, 1.0]).tolist()
+    [[0.0, 0.0], [0.5, 0.625], [1.0, 1.0], [2.0, 0.0]]
+
+    References:
+        Barry and Goldman, A Recursive Evaluation Algorithm for a Class of Catmull-Rom Splines,
+        1988.
+    """
+    keyframes, count = _stacked(keyframes)
+    stretches = count if closed else count - 1
+    rule = _rules.linear if interpolator is linear else _rules.round_blend
+    blend = functools.partial(apply_rule, rule, **{"axis": -1} | options)
+
+    def along(stretch: Array, place: Array) -> Points:
+        ends = (jax.tree.map(lambda z, k=k: z[(stretch + k) % count], keyframes) for k in (0, 1))
+        return interpolator(*ends, place - stretch, **options)
+
+    def point(place: Array) -> Points:
+        near = jnp.floor(place).astype(int)
+        near = near if closed else jnp.clip(near, 0, stretches - 1)
+        around = near + jnp.arange(-1, 2)
+        around = around if closed else jnp.clip(around, 0, stretches - 1)
+        three = jax.vmap(along, (0, None))(around, place)
+        before, own, after = (jax.tree.map(lambda z, k=k: z[k], three) for k in range(3))
+        share = jnp.where(place < near, 0, jnp.where(place > near + 1, 1, place - near))
+        mixed = blend(blend(before, own, (1 + share) / 2), blend(own, after, share / 2), share)
+        return jax.tree.map(lambda z, exact: pin_ends(z, exact, exact, share), mixed, own)
+
+    lam = jnp.asarray(as_array(lam))
+    points = jax.vmap(point)(lam.astype(float_dtype(lam, jnp.float32(0))).ravel() * stretches)
+    return jax.tree.map(lambda z: z.reshape(lam.shape + z.shape[1:]), points)
 
 
-@functools.partial(jax.jit, static_argnums=(0, 1, 5))
-def _apply(
-    rule: Rule, on_arc: _arc.ArcRule | None, z1: Array, z2: Array, lam: Array, axes: tuple[int, ...]
-) -> Points:
-    """Brings any shapes and dtypes to the form that a rule takes, and back."""
-    axes = _latent_axes(z1.shape, z2.shape, axes)
-    last = tuple(range(-len(axes), 0))
-    latent_shape = tuple(z1.shape[axis] for axis in axes)
-    dtype = jnp.result_type(z1, z2, float)
-    if jnp.iscomplexobj(lam) or not jnp.issubdtype(dtype, jnp.floating):
-        raise InputError("z1, z2 and lam must be real.")
-    working_dtype = jnp.promote_types(dtype, jnp.float32)
-
-    z1, z2 = (jnp.moveaxis(z, axes, last) for z in (z1, z2))
-    batch1, batch2 = z1.shape[: last[0]], z2.shape[: last[0]]
+def _stacked(keyframes: Codes) -> tuple[Points, int]:
+    """The keyframes along a first axis, and how many they are."""
     try:
-        batch = jnp.broadcast_shapes(batch1, batch2, lam.shape)
-    except ValueError:
-        raise InputError(
-            f"Without the latent {latent_shape}, z1 and z2 have shapes {batch1} and {batch2}; "
-            f"these must broadcast against each other and against lam's shape {lam.shape}."
-        ) from None
-
-    # The ends do not take lam's shape, so their angle is found once however long the path.
-    ends_batch = jnp.broadcast_shapes(batch1, batch2, (1,) * len(batch))
-    z1, z2 = (
-        jnp.broadcast_to(z, ends_batch + latent_shape)
-        .reshape(*ends_batch, math.prod(latent_shape))
-        .astype(working_dtype)
-        for z in (z1, z2)
-    )
-    lam = jnp.broadcast_to(lam, batch)[..., None].astype(working_dtype)
-    points = _follow(rule, on_arc, z1, z2, lam)
-    return jnp.moveaxis(points.astype(dtype).reshape(batch + latent_shape), last, axes)
-
-
-def _latent_axes(
-    shape1: tuple[int, ...], shape2: tuple[int, ...], axes: tuple[int, ...]
-) -> tuple[int, ...]:
-    """The axes counted from the end, where broadcasting leaves them in place."""
-    shapes = f"z1 has shape {shape1} and z2 has shape {shape2}"
-    rank, shared_rank = max(len(shape1), len(shape2)), min(len(shape1), len(shape2))
-    from_end = sorted(axis - rank if axis >= 0 else axis for axis in axes)
-    if (
-        not axes
-        or len(set(from_end)) < len(axes)
-        or from_end[0] < -shared_rank
-        or from_end[-1] >= 0
-    ):
-        raise InputError(f"axis={axes} must name distinct axes that both ends have, but {shapes}.")
-    if any(shape1[axis] != shape2[axis] or shape1[axis] == 0 for axis in from_end):
-        raise InputError(f"The ends need the same non-zero size along axis={axes}, but {shapes}.")
-    return tuple(from_end)
-
-
-@jax.custom_jvp
-def _pin_ends(points: Flat, z1: Flat, z2: Flat, lam: FlatWeight) -> Flat:
-    """Removes rounding error at the ends, and keeps the path's derivative in lam there."""
-    return jnp.where(lam == 0, z1, jnp.where(lam == 1, z2, points))
-
-
-_pin_ends.defjvp(lambda primals, tangents: (_pin_ends(*primals), tangents[0]))
+        if type(keyframes) in (list, tuple):
+            keyframes = jax.tree.map(lambda *z: jnp.stack(z), *map(as_tree, keyframes))
+        keyframes = jax.tree.map(jnp.asarray, as_tree(keyframes))
+        (count,) = {len(z) for z in jax.tree.leaves(keyframes)}
+    except (TypeError, ValueError) as error:
+        raise InputError(f"keyframes must be several codes of one shape: {error}") from error
+    if count < 2:
+        raise InputError(f"A path needs at least 2 keyframes, not {count}.")
+    return keyframes, count

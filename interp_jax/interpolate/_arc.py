@@ -59,7 +59,7 @@ def _dot(a: Float[Array, "... dim"], b: Float[Array, "... dim"]) -> Float[Array,
     return jnp.sum(a * b, axis=-1, keepdims=True)
 
 
-def _polar(
+def polar(
     z: Float[Array, "... dim"],
 ) -> tuple[Float[Array, "... 1"], Float[Array, "... dim"], Bool[Array, "... 1"]]:
     """Norm, direction and whether z is zero, with no overflow or underflow in the squares."""
@@ -84,8 +84,8 @@ def _fixed_normal(direction: Float[Array, "... dim"]) -> Float[Array, "... dim"]
 
 def _between(z1: Float[Array, "... dim"], z2: Float[Array, "... dim"]) -> Arc:
     """The arc from z1 to z2, with finite gradients for equal, opposite and zero ends."""
-    norm1, start, zero1 = _polar(z1)
-    norm2, end, zero2 = _polar(z2)
+    norm1, start, zero1 = polar(z1)
+    norm2, end, zero2 = polar(z2)
     cosine = _dot(start, end)
     # The sine is measured, not derived from the cosine, which is flat at 0 and pi. Near those
     # angles one projection leaves an error as large as its result, so a second one follows.
@@ -122,7 +122,8 @@ def follow(rule: ArcRule, z1: Vectors, z2: Vectors, lam: Float[Array, "... 1"]) 
     """`rule(arc, z1, z2, lam)`, which must be linear in the vectors that it is given.
 
     For ordinary ends three dot products settle the arc, and the rule runs on two weights in place
-    of each vector. Only if some ends are extreme or nearly opposite do the vectors go through it.
+    of each vector. Only if some ends are extreme or nearly opposite do the vectors go through it,
+    which on large batches takes three to six times as long.
     """
 
     def weighted(z1: Vectors, z2: Vectors, lam: Array, found: Products) -> Vectors:
