@@ -9,6 +9,7 @@ import numpy as np
 import scipy.sparse
 from jaxtyping import Float, Int
 
+from interp_jax.bundles import bundled
 from interp_jax.errors import InputError
 from interp_jax.pixels import AnyArray
 
@@ -29,10 +30,26 @@ class Counts:
     owners: Int[AnyArray, " bundles"]  # sorted
     rows: int = dataclasses.field(metadata={"static": True})
     names: tuple[str, ...] = dataclasses.field(metadata={"static": True}, repr=False)
+    # A choice of rows has none, so that every batch of one size shares a compiled program.
+    row_names: tuple[str, ...] = dataclasses.field(
+        default=(), metadata={"static": True}, repr=False
+    )
 
     @classmethod
-    def of(cls, matrix: Any, names: Sequence[str] | None = None) -> "Counts":
-        """From a dense or SciPy sparse matrix, and the names of its columns."""
+    def of(
+        cls, matrix: Any, names: Sequence[str] | None = None, row_names: Sequence[str] = ()
+    ) -> "Counts":
+        """Checks a matrix of counts, and builds the bundles.
+
+        Args:
+            matrix: a dense or SciPy sparse matrix of whole numbers.
+            names: the names of its columns, such as words or items.
+            row_names: the names of its rows, such as documents or users, if they have any.
+
+        Example:
+            >>> Counts.of([[0, 2], [1, 0]], ["tea", "jam"]).shape
+            (2, 2)
+        """
         if np.ndim(matrix) != 2:
             raise InputError(f"counts must be a matrix, not of shape {np.shape(matrix)}")
         check_size(np.shape(matrix)[0], np.shape(matrix)[1], 0)
@@ -46,17 +63,12 @@ class Counts:
         names = tuple(map(str, range(width) if names is None else names))
         if len(names) != width:
             raise InputError(f"there are {len(names):,} names for {width:,} columns of counts")
+        if len(row_names) not in (0, rows):
+            raise InputError(f"there are {len(row_names):,} names for {rows:,} rows of counts")
         lengths = np.diff(matrix.indptr)
-        bundles = np.maximum(-(-lengths // _BUNDLE), 1)
-        starts = (np.cumsum(bundles) - bundles) * _BUNDLE
-        places = np.arange(len(values)) + np.repeat(starts - matrix.indptr[:-1], lengths)
-        columns, padded = (
-            np.zeros((bundles.sum(), _BUNDLE), kind) for kind in (np.int32, np.float32)
-        )
-        columns.flat[places], padded.flat[places] = matrix.indices, values
-        return cls(
-            columns, padded, np.repeat(np.arange(rows, dtype=np.int32), bundles), rows, names
-        )
+        columns, owners = bundled(matrix.indices.astype(np.int32), lengths, _BUNDLE, least=1)
+        padded, _ = bundled(values, lengths, _BUNDLE, least=1)
+        return cls(columns, padded, owners, rows, names, tuple(map(str, row_names)))
 
     def __len__(self) -> int:
         return self.rows

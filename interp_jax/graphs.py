@@ -1,6 +1,7 @@
-"""Directed graphs as they cross every interface: snapshots in, scores of node pairs out."""
+"""Graphs as they cross every interface: snapshots in, scores of node pairs out."""
 
 import dataclasses
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import jax
@@ -9,6 +10,7 @@ import jraph
 import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 
+from interp_jax.bundles import bundled
 from interp_jax.errors import InputError
 from interp_jax.pixels import AnyArray
 
@@ -29,12 +31,9 @@ class Bundles(NamedTuple):
 
 
 def _bundles(owners: Int[np.ndarray, " edges"], others: Int[np.ndarray, " edges"]) -> Bundles:
-    order = np.argsort(owners, kind="stable")
-    place = (np.arange(len(order)) - np.searchsorted(owners[order], owners[order])) % _BUNDLE
-    row = np.cumsum(place == 0) - 1
-    edges = np.full((row[-1] + 1, _BUNDLE), len(order), np.int32)
-    edges[row, place] = order
-    return Bundles(edges, np.append(others, np.int32(0))[edges], owners[edges[:, 0]])
+    order = np.argsort(owners, kind="stable").astype(np.int32)
+    edges, bundle_owners = bundled(order, np.bincount(owners), _BUNDLE, padding=len(order))
+    return Bundles(edges, np.append(others, np.int32(0))[edges], bundle_owners)
 
 
 @jax.tree_util.register_dataclass
@@ -51,10 +50,38 @@ class Snapshots:
     incoming: Bundles
     outgoing: Bundles
     nodes: int = dataclasses.field(metadata={"static": True})
+    names: tuple[str, ...] = dataclasses.field(default=(), metadata={"static": True}, repr=False)
+    directed: bool = dataclasses.field(default=True, metadata={"static": True})
+    first_side: int = dataclasses.field(default=0, metadata={"static": True})
 
     @classmethod
-    def of(cls, senders: Any, receivers: Any, present: Any, nodes: int) -> "Snapshots":
-        """Edge e runs from `senders[e]` to `receivers[e]`; `present` is (snapshots, edges)."""
+    def of(
+        cls,
+        senders: Any,
+        receivers: Any,
+        present: Any,
+        nodes: int,
+        *,
+        names: Sequence[str] = (),
+        directed: bool = True,
+        first_side: int = 0,
+    ) -> "Snapshots":
+        """Checks a list of edges, and builds the snapshots.
+
+        Args:
+            senders: the node that each edge leaves, from 0.
+            receivers: the node that each edge enters.
+            present: booleans of shape (snapshots, edges).
+            nodes: the number of nodes.
+            names: each node's name, if the nodes have any.
+            directed: if False, give each edge once. It is then held in both directions.
+            first_side: in a bipartite graph, the number of nodes on the first side. Every edge
+                runs from one of those, which come first, to a later node. Otherwise 0.
+
+        Example:
+            >>> Snapshots.of([0, 1], [1, 2], [[1, 0], [1, 1]], 3, names=["a", "b", "c"]).shape
+            (2, 3, 3)
+        """
         senders, receivers = np.asarray(senders, np.int32), np.asarray(receivers, np.int32)
         present = np.asarray(present, bool)
         check_size(nodes, senders.size)
@@ -65,10 +92,20 @@ class Snapshots:
             )
         if not 0 <= np.min([senders, receivers]) <= np.max([senders, receivers]) < nodes:
             raise InputError(f"edges must join nodes 0 to {nodes - 1}")
+        if len(names) not in (0, nodes):
+            raise InputError(f"there are {len(names):,} names for {nodes:,} nodes")
+        if first_side and not (directed and senders.max() < first_side <= receivers.min()):
+            raise InputError(f"edges must be directed, from nodes below {first_side} to the rest")
+        if not directed:
+            back = senders != receivers
+            senders, receivers = np.r_[senders, receivers[back]], np.r_[receivers, senders[back]]
+            present = np.hstack([present, present[:, back]])
+            check_size(nodes, senders.size)
         if len(np.unique(senders * nodes + receivers)) < len(senders):
             raise InputError("the list of edges holds one edge twice")
         bundles = _bundles(receivers, senders), _bundles(senders, receivers)
-        return cls(present, senders, receivers, *bundles, nodes)
+        names = tuple(map(str, names))
+        return cls(present, senders, receivers, *bundles, nodes, names, directed, first_side)
 
     def __len__(self) -> int:
         return len(self.present)
