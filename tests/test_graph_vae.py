@@ -2,6 +2,7 @@
 
 import functools
 
+import flax.linen as nn
 import jax
 import jax.numpy as jnp
 import jraph
@@ -11,17 +12,18 @@ from numpy.testing import assert_allclose
 from scipy.special import expit
 from sklearn.metrics import average_precision_score, jaccard_score, log_loss
 
-from interp_jax import InputError, Sequences, evaluate, graphs
+from interp_jax import InputError, Sequences, evaluate
 from interp_jax.distributions.gaussian import Gaussian
 from interp_jax.graphs import Factors, Snapshots
 from interp_jax.interpolate import linear
-from interp_jax.items import graph_metrics
+from interp_jax.items import adjacency, graph_metrics
 from interp_jax.items.graph_metrics import BINS, EdgeChances
 from interp_jax.models.graph_vae import GraphVae
-from interp_jax.nn import graph_loss
-from interp_jax.nn.graph_layers import map_nodes, propagate
+from interp_jax.nn import graph_aggregation
+from interp_jax.nn.graph_layers import graph_convolution, graphs_tuple, map_nodes
+from interp_jax.nn.graph_networks import Encoder
 
-NODES = 23
+NODES = 21
 OFF_DIAGONAL = ~np.eye(NODES, dtype=bool)
 
 
@@ -46,19 +48,60 @@ def random_factors(batch=4):
     return Factors(*jnp.asarray(rng.normal(size=(2, batch, NODES, 3))), jnp.full(batch, -1.0))
 
 
-@pytest.fixture(params=["one block", "several blocks"])
+@pytest.fixture(params=["one block", "several blocks", "batched"])
 def blocks(request, monkeypatch):
-    if request.param == "several blocks":
-        small = functools.partial(graphs.sum_over_blocks, most_pairs=120)
-        for module in (graph_loss, graph_metrics):
-            monkeypatch.setattr(module, "sum_over_blocks", small)
+    """The last is an accelerator's way, with room for three of the four snapshots."""
+    room = {"one block": NODES**2, "several blocks": 120, "batched": 3 * NODES**2}[request.param]
+    monkeypatch.setattr(adjacency, "pairs_at_once", lambda: room)
+    monkeypatch.setattr(adjacency, "accelerated", lambda: request.param == "batched")
+    jax.clear_caches()
+    yield
     jax.clear_caches()
 
 
 def test_the_normalisation_uses_row_sums_and_transposes():
     x = Snapshots.of([0, 0, 1], [1, 2, 2], [[1, 1, 1]], 3)
-    matrix = propagate(jnp.eye(3)[:, None], jax.device_put(x))[:, 0]
+    matrix = graph_convolution(graphs_tuple(x, jnp.eye(3))).nodes[:3]
     assert_allclose(matrix, [[0.3333, 0, 0], [0.4082, 0.5, 0], [0.5774, 0.7071, 1]], atol=1e-4)
+
+
+def test_the_fast_aggregations_equal_a_sum_of_messages_in_both_gradients():
+    x, rng = jax.device_put(random_graphs()), np.random.default_rng(0)
+    graph = graphs_tuple(x, jnp.float32(rng.normal(size=(NODES, 3))))
+    weights = jnp.float32(rng.normal(size=graph.edges.shape))
+
+    @jax.jit(static_argnums=0)
+    def outputs(aggregation):
+        def total(nodes, weights):
+            sums = aggregation(graph._replace(nodes=nodes, edges=graph.edges * weights))
+            return jnp.sin(sums).sum()
+
+        return jax.value_and_grad(total, (0, 1))(graph.nodes, weights)
+
+    expected = outputs(graph_aggregation.sum_messages)
+    in_bundles = functools.partial(graph_aggregation.sum_in_bundles, x)
+    for fast in (graph_aggregation.multiply_by_matrix, in_bundles):
+        jax.tree.map(functools.partial(assert_allclose, atol=1e-4), outputs(fast), expected)
+
+
+def test_one_of_jraphs_own_layers_sees_the_present_edges_alone():
+    def layer(graph):
+        return jraph.GraphConvolution(nn.Dense(5), add_self_edges=True)(graph)
+
+    x = random_graphs()
+    q, variables = jax.jit(Encoder(5, 4, layer=layer).init_with_output)(jax.random.key(0), x)
+    w = variables["params"]
+
+    @jax.jit
+    def on_the_bare_edges(graph):
+        nodes = w["table"][graph.nodes]
+        for name, bend in (("Dense_0", jax.nn.relu), ("Dense_1", lambda rows: rows)):
+            linear = functools.partial(nn.Dense(5).apply, {"params": w[name]})
+            convolve = jraph.GraphConvolution(linear, add_self_edges=True)
+            nodes = bend(convolve(graph._replace(nodes=nodes)).nodes)
+        return 2 * (nodes @ w["log_deviation"] - 4)
+
+    assert_allclose(q.log_variance.reshape(-1, 4), on_the_bare_edges(x.to_jraph()), rtol=1e-5)
 
 
 def test_kl_check_value():
@@ -141,7 +184,7 @@ def test_metrics_equal_scikit_learn():
 
 @pytest.mark.usefixtures("blocks")
 def test_eiou_is_directed_and_two_empty_graphs_match():
-    truth = Snapshots.of([0, 11, 22], [11, 22, 11], [[1, 1, 0], [0, 0, 0]], NODES)
+    truth = Snapshots.of([0, 11, 20], [11, 20, 11], [[1, 1, 0], [0, 0, 0]], NODES)
     predicted = EdgeChances(jnp.array([[1.0, 0, 1], [0, 0, 0]]))
     scores = graph_metrics.graph_metrics(predicted, truth, truth.present, BINS // 2)
     assert_allclose(scores["eiou"], [1 / 3, 1])
@@ -203,8 +246,8 @@ def test_bad_snapshots_are_refused(arguments, message):
 @pytest.mark.parametrize("nodes", [5, 2**17 + 1])
 def test_packing_nodes_keeps_the_gradient_at_any_size(nodes):
     rng = np.random.default_rng(0)
-    features, alone = (jnp.float32(rng.normal(size=s)) for s in ((nodes, 2, 8), (nodes, 8)))
-    connected = jnp.asarray(rng.random((nodes, 2)) < 0.5)
+    features, alone = (jnp.float32(rng.normal(size=s)) for s in ((2, nodes, 8), (nodes, 8)))
+    connected = jnp.asarray(rng.random((2, nodes)) < 0.5)
 
     def packed(features):
         return map_nodes(jnp.sin, features, alone, connected).sum()

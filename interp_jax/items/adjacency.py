@@ -1,12 +1,37 @@
-"""Sums over a graph's N x N matrix, a block of rows at a time."""
+"""Sums over graphs' N x N matrices, in pieces of a size that suits the machine.
 
+A CPU takes a block of one snapshot's rows at a time, which stays in its cache. An accelerator takes
+as many whole snapshots as fit.
+"""
+
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
-from interp_jax.graphs import Snapshots
+from interp_jax.graphs import Factors, Snapshots
+
+
+def accelerated() -> bool:
+    return jax.default_backend() != "cpu"
+
+
+def pairs_at_once() -> int:
+    """How many of the matrices' entries are formed at a time: 8 MB of them, or 512 MB."""
+    return 2**27 if accelerated() else 2**21
+
+
+def aligned(size: int) -> int:
+    """Rounded up for an accelerator, whose fastest matrix products need multiples of 8."""
+    return size + -size % 8 if accelerated() else size
+
+
+def map_snapshots(function: Callable[[Any], Any], inputs: Any, nodes: int) -> Any:
+    """`function` of each snapshot's part of the pytree `inputs`."""
+    together = pairs_at_once() // nodes**2 if accelerated() else 0
+    return jax.lax.map(function, inputs, batch_size=together if together > 1 else None)
 
 
 class Block(NamedTuple):
@@ -14,10 +39,17 @@ class Block(NamedTuple):
 
     start: Int[Array, ""]
     rows: Int[Array, " rows"]  # the last block repeats the last row
-    scored: Bool[Array, "rows nodes"]  # neither a repeat nor the diagonal
+    scored: Bool[Array, "rows columns"]  # neither a repeat, nor padding, nor the diagonal
+
+    def logits(self, one: Factors, precision: str | None = None) -> Float[Array, "rows columns"]:
+        """This block of one graph's logits."""
+        (height, width), nodes = self.scored.shape, len(one.source)
+        source, target = (jnp.pad(part, ((0, width - nodes), (0, 0))) for part in one[:2])
+        source = source if height == width else source[self.rows]
+        return jnp.dot(source, target.T, precision=precision) + one.bias
 
     def at_edges(
-        self, values: Float[Array, "rows nodes"], graph: Snapshots
+        self, values: Float[Array, "rows columns"], graph: Snapshots
     ) -> tuple[Float[Array, " edges"], Bool[Array, " edges"]]:
         """Each edge's entry of `values`, and whether the edge lies in this block at all."""
         row = jnp.asarray(graph.senders) - self.start
@@ -25,14 +57,14 @@ class Block(NamedTuple):
         return values[jnp.where(inside, row, 0), graph.receivers], inside
 
 
-def sum_over_blocks(terms: Any, nodes: int, most_pairs: int = 2**21) -> Any:
+def sum_over_blocks(terms: Any, nodes: int) -> Any:
     """The sum of the pytree `terms(block)` over blocks that cover the matrix."""
-    count = -(-nodes * nodes // most_pairs)
-    height = -(-nodes // count)
+    count = -(-nodes * nodes // pairs_at_once())
+    height, columns = aligned(-(-nodes // count)), jnp.arange(aligned(nodes))[None]
 
     def terms_from(start: Int[Array, ""]) -> Any:
         rows = start + jnp.arange(height)
-        scored = (rows[:, None] < nodes) & (rows[:, None] != jnp.arange(nodes)[None])
+        scored = (rows[:, None] < nodes) & (columns < nodes) & (rows[:, None] != columns)
         return terms(Block(start, jnp.minimum(rows, nodes - 1), scored))
 
     def add(index: Int[Array, ""], total: Any) -> Any:
@@ -43,7 +75,10 @@ def sum_over_blocks(terms: Any, nodes: int, most_pairs: int = 2**21) -> Any:
 
 
 def cross_entropies(
-    logits: Float[Array, "rows nodes"], block: Block, graph: Snapshots, edges: Bool[Array, " edges"]
+    logits: Float[Array, "rows columns"],
+    block: Block,
+    graph: Snapshots,
+    edges: Bool[Array, " edges"],
 ) -> Float[Array, " 2"]:
     """A block's summed cross-entropy, over the true `edges` and over all other pairs."""
     at_edges, inside = block.at_edges(logits, graph)

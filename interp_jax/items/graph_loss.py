@@ -1,4 +1,4 @@
-"""The cross-entropy of a batch of snapshots, without ever forming their matrices."""
+"""The cross-entropy of a batch of snapshots, without keeping their matrices."""
 
 import functools
 from collections.abc import Callable
@@ -8,7 +8,7 @@ import jax
 from jaxtyping import Array, Bool, Float
 
 from interp_jax.graphs import Factors, Snapshots
-from interp_jax.items.adjacency import Block, cross_entropies, sum_over_blocks
+from interp_jax.items.adjacency import Block, cross_entropies, map_snapshots, sum_over_blocks
 
 # From a snapshot's edges and the number of nodes to the weights of an edge and of any other pair.
 Weights = Callable[..., Array]
@@ -20,13 +20,12 @@ def _per_snapshot(weigh: Weights, factors: Factors, graphs: Snapshots, with_grad
         weights = weigh(edges, graphs.nodes)
 
         def loss(own: Factors, block: Block) -> Float[Array, ""]:
-            logits = own.source[block.rows] @ own.target.T + own.bias
-            return (cross_entropies(logits, block, graphs, edges) * weights).sum()
+            return (cross_entropies(block.logits(own), block, graphs, edges) * weights).sum()
 
         terms = jax.value_and_grad(loss) if with_gradient else loss
         return sum_over_blocks(lambda block: terms(own, block), graphs.nodes)
 
-    return jax.lax.map(snapshot, (factors, graphs.scored))
+    return map_snapshots(snapshot, (factors, graphs.scored), graphs.nodes)
 
 
 # Each block's gradient is taken while the block exists, so none is stored or computed twice.

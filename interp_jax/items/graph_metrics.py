@@ -1,4 +1,4 @@
-"""Scores of predicted graphs. No N x N matrix is ever whole.
+"""Scores of predicted graphs.
 
 One pass over a graph's blocks gives its cross-entropies, the logits of the listed edges and a
 histogram of all logits. Every count at every threshold follows from those.
@@ -11,7 +11,14 @@ import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
 from interp_jax.graphs import Factors, Snapshots
-from interp_jax.items.adjacency import Block, balancing_weights, cross_entropies, sum_over_blocks
+from interp_jax.items.adjacency import (
+    Block,
+    aligned,
+    balancing_weights,
+    cross_entropies,
+    map_snapshots,
+    sum_over_blocks,
+)
 
 # Thresholds and average precision see logits in steps of 1/128, from -32 to 32.
 BINS, BINS_PER_LOGIT = 8192, 128
@@ -51,7 +58,7 @@ def bin_probability(threshold: int) -> float:
 
 def _tally_factors(one: Factors, edges: Bool[Array, " edges"], graph: Snapshots) -> Tally:
     def terms(block: Block) -> Tally:
-        logits = one.logits(block.rows)
+        logits = block.logits(one, "highest")
         at_edges, inside = block.at_edges(logits, graph)
         return Tally(
             cross_entropies(logits, block, graph, edges),
@@ -79,7 +86,9 @@ def tally(predicted: Prediction | Tally, truth: Snapshots) -> Tally:
     if isinstance(predicted, Tally):
         return predicted
     count: Any = _tally_factors if isinstance(predicted, Factors) else _tally_chances
-    return jax.lax.map(lambda inputs: count(*inputs, truth), (predicted, truth.scored))
+    return map_snapshots(
+        lambda inputs: count(*inputs, truth), (predicted, truth.scored), truth.nodes
+    )
 
 
 def _histogram(bins: Int[Array, "*shape"], counted: Bool[Array, "*shape"]) -> Int[Array, " bins"]:
@@ -130,13 +139,13 @@ def edge_maps(
     predicted: Prediction, graph: Snapshots, threshold: int, side: int
 ) -> Int[Array, "batch side side"]:
     """The number of predicted edges in each cell of a `side` x `side` grid over the matrix."""
-    cells = jnp.arange(graph.nodes) * side // graph.nodes
+    cells = jnp.arange(aligned(graph.nodes)) * side // graph.nodes
     pool = jax.nn.one_hot(cells, side)
 
     def snapshot(one: Prediction) -> Array:
-        def logits(block: Block) -> Float[Array, "rows nodes"]:
+        def logits(block: Block) -> Float[Array, "rows columns"]:
             if isinstance(one, Factors):
-                return one.logits(block.rows)
+                return block.logits(one, "highest")
             absent = jnp.full(block.scored.shape, _odds(0.0))
             listed = absent.at[graph.senders - block.start, graph.receivers]
             return listed.set(_odds(one.chances), mode="drop", wrap_negative_indices=False)
@@ -149,4 +158,4 @@ def edge_maps(
 
         return sum_over_blocks(terms, graph.nodes).astype(jnp.int32)
 
-    return jax.lax.map(snapshot, predicted)
+    return map_snapshots(snapshot, predicted, graph.nodes)

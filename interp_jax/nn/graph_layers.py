@@ -1,7 +1,4 @@
-"""Graph convolution for a batch of snapshots that share one list of edges.
-
-Features are (nodes, batch, width), so that one gather along an edge serves the whole batch.
-"""
+"""The graph convolution, as a `jraph.GraphNetwork`, and the `jraph.GraphsTuple` that it runs on."""
 
 from collections.abc import Callable
 from typing import Any
@@ -11,9 +8,11 @@ import jax.numpy as jnp
 import jraph
 from jaxtyping import Array, Bool, Float
 
-from interp_jax.graphs import Bundles, Snapshots
+from interp_jax.graphs import Snapshots
+from interp_jax.items.adjacency import aligned
+from interp_jax.nn.graph_aggregation import Aggregation, sum_messages
 
-Features = Float[Array, "nodes batch width"]
+Layer = Callable[[jraph.GraphsTuple], jraph.GraphsTuple]
 
 
 def degrees(ends: Any, graphs: Snapshots) -> Float[Array, "nodes batch"]:
@@ -21,49 +20,86 @@ def degrees(ends: Any, graphs: Snapshots) -> Float[Array, "nodes batch"]:
     return jraph.segment_sum(jnp.asarray(graphs.present.T, jnp.float32), ends, graphs.nodes)
 
 
-def propagate(features: Features, graphs: Snapshots) -> Features:
-    """D^-1/2 (A + I)^T D^-1/2 times the features, where D holds the row sums of A + I."""
-    scale = jax.lax.rsqrt(1 + degrees(graphs.senders, graphs))[..., None].astype(features.dtype)
-    scaled = scale * features
-    return scale * (scaled + _sum_incoming(scaled, graphs))
+def graphs_tuple(graphs: Snapshots, features: Float[Array, "nodes width"]) -> jraph.GraphsTuple:
+    """A batch of snapshots as one `jraph.GraphsTuple`, of fixed shapes so that it can be jitted.
 
+    Every snapshot has all the listed edges, and ends in a few spare nodes whose features are zero.
+    A present edge has the feature 1. An absent one has 0 and loops on the last spare node, so even
+    a layer that ignores edge features passes nothing along it.
 
-def _sum_along(bundles: Bundles, features: Features, graphs: Snapshots) -> Features:
-    present = jnp.pad(graphs.present.T, ((0, 1), (0, 0))).astype(features.dtype)[bundles.edges]
-    # Written out term by term, the sum fuses with the gathers: no message is ever stored.
-    sums = sum(
-        present[:, place, :, None] * features.at[neighbours].get(mode="promise_in_bounds")
-        for place, neighbours in enumerate(bundles.neighbours.T)
+    Args:
+        graphs: the snapshots.
+        features: each node's features, which are the same in every snapshot.
+    """
+    batch, size = len(graphs), aligned(graphs.nodes + 1)
+    first_nodes = size * jnp.arange(batch)[:, None]
+    senders, receivers = (
+        (first_nodes + jnp.where(graphs.present, ends[None], size - 1)).ravel()
+        for ends in (graphs.senders, graphs.receivers)
     )
-    return jraph.segment_sum(sums, bundles.owners, graphs.nodes, indices_are_sorted=True)
+    return jraph.GraphsTuple(
+        nodes=jnp.tile(jnp.pad(features, ((0, size - graphs.nodes), (0, 0))), (batch, 1)),
+        edges=jnp.asarray(graphs.present, jnp.float32).reshape(-1, 1),
+        senders=senders,
+        receivers=receivers,
+        globals=None,
+        n_node=jnp.full(batch, size),
+        n_edge=jnp.full(batch, len(graphs.senders)),
+    )
 
 
-@jax.custom_vjp
-def _sum_incoming(features: Features, graphs: Snapshots) -> Features:
-    return _sum_along(graphs.incoming, features, graphs)
+def graph_convolution(
+    graph: jraph.GraphsTuple, aggregation: Aggregation = sum_messages
+) -> jraph.GraphsTuple:
+    """Multiplies the nodes' features by D^-1/2 (A + I)^T D^-1/2, with D the row sums of A + I.
 
+    This is the propagation of Kipf and Welling (2017), "Semi-Supervised Classification with Graph
+    Convolutional Networks". `jraph.GraphConvolution` differs on a directed graph, since it
+    normalises a receiver by its incoming edges.
 
-# The gradient is the same sum along reversed edges; autodiff would scatter every message instead.
-_sum_incoming.defvjp(
-    lambda features, graphs: (_sum_incoming(features, graphs), graphs),
-    lambda graphs, gradient: (_sum_along(graphs.outgoing, gradient, graphs), None),
-)
+    Args:
+        graph: any graph whose `edges`, of shape (edges, 1), are the entries of A.
+        aggregation: sums each node's weighted neighbours. Those of `graph_aggregation` all give the
+            same result.
+
+    Example:
+        >>> pair = Snapshots.of(senders=[0], receivers=[1], present=[[True]], nodes=2)
+        >>> graph_convolution(graphs_tuple(pair, jnp.ones((2, 1)))).nodes[:2, 0].round(2)
+        Array([0.5 , 1.71], dtype=float32)
+    """
+    features: Any = graph.nodes
+    scale = jax.lax.rsqrt(1 + jraph.segment_sum(graph.edges, graph.senders, len(features)))
+
+    def weigh(edges: Array, sender: Any, receiver: Any, _: None) -> Array:
+        return (edges * sender["scale"] * receiver["scale"]).astype(features.dtype)
+
+    def sum_neighbours(weights: Array, ends: Array, _: int) -> Array | None:
+        # Jraph also asks for a sum over each node's outgoing edges, which this layer does not use.
+        return aggregation(graph._replace(edges=weights)) if ends is graph.receivers else None
+
+    def add_self_loop(node: Any, sent: None, received: Array, _: None) -> Array:
+        return received + (node["scale"] ** 2).astype(features.dtype) * node["features"]
+
+    network = jraph.GraphNetwork(weigh, add_self_loop, aggregate_edges_for_nodes_fn=sum_neighbours)
+    convolved = network(graph._replace(nodes={"features": features, "scale": scale}))
+    return graph._replace(nodes=convolved.nodes)
 
 
 def map_nodes(
     function: Callable[[Float[Array, "rows width"]], Any],
-    features: Features,
+    features: Float[Array, "batch _padded width"],
     isolated_features: Float[Array, "nodes width"],
-    connected: Bool[Array, "nodes batch"],
+    connected: Bool[Array, "batch nodes"],
 ) -> Any:
     """A row-wise `function` of every node in every snapshot, as (batch, nodes, ...) arrays.
 
     A node with no edges has its `isolated_features` in every snapshot, so it is computed once. The
-    other rows are packed to the front, and the chunks behind them are skipped.
+    other rows are packed to the front, and the chunks behind them are skipped. That pays on a CPU.
     """
-    nodes, batch, width = features.shape
+    (batch, nodes), (_, padded, width) = connected.shape, features.shape
     flags = connected.ravel()
-    packed = features.reshape(-1, width).at[jnp.argsort(~flags)].get(unique_indices=True)
+    snapshot, node = jnp.divmod(jnp.argsort(~flags), nodes)
+    packed = features.reshape(-1, width).at[snapshot * padded + node].get(unique_indices=True)
     isolated = function(isolated_features)
     if nodes * width > 2**20:  # memory is then dearer than a second pass
         function = jax.checkpoint(function)
@@ -76,11 +112,9 @@ def map_nodes(
 
     needed = jnp.arange(batch) * nodes < flags.sum()
     computed = jax.lax.map(chunk, (packed.reshape(batch, nodes, width), needed))
-    place = jnp.cumsum(flags).reshape(nodes, batch).T - 1
+    place = jnp.cumsum(flags).reshape(batch, nodes) - 1
 
     def unpack(rows: Array, shared: Array) -> Array:
-        return jnp.where(
-            connected.T[..., None], rows.reshape(batch * nodes, -1)[place], shared[None]
-        )
+        return jnp.where(connected[..., None], rows.reshape(batch * nodes, -1)[place], shared[None])
 
     return jax.tree.map(unpack, computed, isolated)

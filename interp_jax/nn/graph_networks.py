@@ -1,24 +1,41 @@
 """The graph VAE's encoder and decoder."""
 
+import functools
+
 import flax.linen as nn
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
 from interp_jax.distributions.gaussian import Gaussian
 from interp_jax.graphs import Factors, Snapshots
-from interp_jax.nn.graph_layers import degrees, map_nodes, propagate
+from interp_jax.items import adjacency
+from interp_jax.nn.graph_aggregation import fastest
+from interp_jax.nn.graph_layers import Layer, degrees, graph_convolution, graphs_tuple, map_nodes
 from interp_jax.nn.layers import dense, kernel_init
 
 Codes = Float[Array, "batch nodes d"]
 
 
 class Encoder(nn.Module):
-    """A two-layer GCN with two heads, and a two-layer MLP on the mean's."""
+    """A two-layer graph network with two heads, and a two-layer MLP on the mean's.
+
+    It is eq. 6 of Mi et al., "Revisiting Latent-Space Interpolation via a Quantitative Evaluation
+    Framework". docs/graphs.md has an example with another layer.
+
+    Attributes:
+        hidden_dim: the width of the graph layers.
+        latent_dim: the size of each node's code.
+        rank: if not 0, the means lie in a linear space of this many dimensions.
+        dtype: of the arithmetic. The parameters are float32.
+        layer: a function from a `jraph.GraphsTuple` to another with nodes of the same width, to use
+            in place of `graph_convolution`. It is called twice, and may create Flax modules.
+    """
 
     hidden_dim: int
     latent_dim: int
-    rank: int
-    dtype: str
+    rank: int = 0
+    dtype: str = "float32"
+    layer: Layer | None = None
 
     @nn.compact
     def __call__(self, graphs: Snapshots) -> Gaussian:
@@ -49,10 +66,17 @@ class Encoder(nn.Module):
             mean = nn.relu(rows @ to_hidden + hidden_bias) @ to_mean + mean_bias
             return mean if widen is None else mean @ widen, rows @ to_log_deviation + deviation_bias
 
-        inputs = jnp.broadcast_to(table[:, None], (graphs.nodes, len(graphs), hidden))
-        features = propagate(nn.relu(propagate(inputs, graphs)), graphs)
-        connected = degrees(graphs.senders, graphs) + degrees(graphs.receivers, graphs) > 0
-        mean, log_deviation = map_nodes(heads, features, nn.relu(table), connected)
+        layer = self.layer or functools.partial(graph_convolution, aggregation=fastest(graphs))
+        graph = layer(graphs_tuple(graphs, table))
+        graph = layer(graph._replace(nodes=nn.relu(graph.nodes)))
+        features = jnp.reshape(graph.nodes, (len(graphs), -1, hidden))
+
+        if self.layer or adjacency.accelerated():
+            outputs = heads(features[:, : graphs.nodes].reshape(-1, hidden))
+            mean, log_deviation = (rows.reshape(len(graphs), -1, latent) for rows in outputs)
+        else:
+            connected = degrees(graphs.senders, graphs) + degrees(graphs.receivers, graphs) > 0
+            mean, log_deviation = map_nodes(heads, features, nn.relu(table), connected.T)
         # Only out-degrees are normalised, so a much-cited node's features can overflow the exp.
         log_deviation = jnp.minimum(log_deviation.astype(jnp.float32), 1)
         return Gaussian(mean.astype(jnp.float32), 2 * log_deviation)
