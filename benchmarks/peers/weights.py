@@ -45,7 +45,7 @@ def parameters(weights: Weights) -> list[Tensor]:
 def gradients(weights: Weights) -> dict[str, np.ndarray]:
     def flax_layout(path: str, tensor: Tensor) -> np.ndarray:
         gradient = torch.zeros_like(tensor) if tensor.grad is None else tensor.grad
-        return gradient.numpy().transpose(np.argsort(_axes(path.split("/")[-1], tensor.ndim)))
+        return gradient.cpu().numpy().transpose(np.argsort(_axes(path.split("/")[-1], tensor.ndim)))
 
     return {path: flax_layout(path, own) for path, own in leaves(weights) if own.requires_grad}
 
