@@ -14,6 +14,7 @@ import numpy as np
 from interp_jax.errors import InputError
 from interp_jax.interpolate import _codes
 from interp_jax.interpolate._codes import Shape, as_array, as_tree
+from interp_jax.versions import refuse_faulty_jaxlib
 
 if TYPE_CHECKING:
     from collections.abc import Callable
@@ -30,6 +31,7 @@ def apply_rule(
     rule: Rule, z1: Any, z2: Any, lam: Any, axis: Any, mean: Any = None, scale: Any = None
 ) -> Any:
     """The arguments are those of the public interpolators."""
+    refuse_faulty_jaxlib()
     starts, structure = jax.tree.flatten(as_tree(z1))
     ends, other = jax.tree.flatten(as_tree(z2))
     if other != structure or not starts:

@@ -10,6 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from interp_jax.errors import InputError
+from interp_jax.versions import refuse_faulty_jaxlib
 
 if TYPE_CHECKING:
     from jaxtyping import Array, Float
@@ -55,6 +56,7 @@ def _is_one_array(node: Any) -> bool:
 
 def broadcast_codes(*codes: Codes) -> list[Float[Array, "*batch dim"]]:
     """The codes in one shape and float dtype. Their last axes must match, not just broadcast."""
+    refuse_faulty_jaxlib()
     arrays = [jnp.asarray(as_array(z)) for z in codes]
     latent_axes([z.shape for z in arrays], (-1,))
     shape = (*broadcast_batches(*(z.shape[:-1] for z in arrays)), arrays[0].shape[-1])
