@@ -29,6 +29,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--trial", type=int, metavar="K", help="run only trial K, counting from 0")
     add("--together", action="store_true", help="make all seeds one trial, trained under vmap")
     add("--list", action="store_true", help="print the trials and stop")
+    cli.add_host_flags(parser)
     return parser
 
 
@@ -37,6 +38,8 @@ def main(argv: Sequence[str] | None = None) -> None:
     flags, rest = _parser().parse_known_args(argv)
     with cli.one_line_errors():
         config = override(load_config(flags.config), cli.config_overrides(rest))
+        if flags.trial is not None:
+            cli.join_hosts(flags)
         runs = plan(config, flags.sweep.split(","), flags.seeds, flags.root)
         trials = by_settings(runs) if flags.together else [[run] for run in runs]
         if flags.list:
@@ -52,20 +55,28 @@ def main(argv: Sequence[str] | None = None) -> None:
 
 
 def _run_one(seeds: list[Trial]) -> None:
-    from interp_jax.experiment.job import is_finished, train_and_evaluate, train_together
+    from interp_jax.experiment import job
+    from interp_jax.training import hosts
+
+    def is_finished(run: Trial) -> bool:
+        """Hosts that disagreed would wait for each other for ever."""
+        with hosts.together():
+            finished = hosts.is_lead() and job.is_finished(run.config, run.workdir)
+        return bool(hosts.from_lead(finished))
 
     if len(seeds) > 1:
         # Each seed goes on alone below, so the one at fault shows its error and stops no other.
         with contextlib.suppress(InputError, Diverged):
-            left = [run for run in seeds if not is_finished(run.config, run.workdir)]
-            train_together([(run.config, run.workdir) for run in left])
+            job.train_together([(run.config, run.workdir) for run in seeds if not is_finished(run)])
     errors = []
     for run in seeds:
         try:
-            if is_finished(run.config, run.workdir):
-                print(f"already finished: {run.workdir}")
+            if is_finished(run):
+                outcome = f"already finished: {run.workdir}"
             else:
-                print(train_and_evaluate(run.config, run.workdir))
+                outcome = str(job.train_and_evaluate(run.config, run.workdir))
+            if hosts.is_lead():
+                print(outcome)
         except (InputError, Diverged) as error:
             errors.append(f"seed {run.config.seed}: " * (len(seeds) > 1) + str(error))
     if errors:
@@ -74,10 +85,18 @@ def _run_one(seeds: list[Trial]) -> None:
 
 def _run_all(trials: list[list[Trial]], argv: Sequence[str]) -> None:
     """Each trial has a process of its own, so that even a crash costs only that trial."""
+    import jax
+
     from interp_jax.experiment.checks import check
 
-    for run in itertools.chain(*trials):
-        check(run.config)
+    # A TPU serves one process, and a GPU's memory goes to the first, so the checks keep off them.
+    platforms = jax.config.jax_platforms
+    jax.config.update("jax_platforms", "cpu")
+    try:
+        for run in itertools.chain(*trials):
+            check(run.config)
+    finally:
+        jax.config.update("jax_platforms", platforms)
     failed = []
     for number, seeds in enumerate(trials):
         name = f"{seeds[0]}" + f", with {len(seeds)} seeds" * (len(seeds) > 1)

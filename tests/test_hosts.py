@@ -1,10 +1,16 @@
 """Graphs and supervised training on several devices, and on two real processes over loopback."""
 
 import json
+import os
 import signal
 import socket
+import sys
 import time
+from pathlib import Path
+from subprocess import PIPE, Popen
 
+import fsspec
+import jax
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -12,6 +18,7 @@ from numpy.testing import assert_allclose
 import interp_jax
 from interp_jax.config import load_config, override
 from interp_jax.experiment.workdir import locate
+from interp_jax.training import hosts
 from interp_jax.training.checkpoints import latest_step
 
 # Neither batch divides by the number of devices.
@@ -22,19 +29,35 @@ def losses(workdir):
     return [row["loss"] for row in interp_jax.load(workdir).history]
 
 
+# Like gcsfs by default, this keeps the first listing of the checkpoints that it ever made.
+WITH_STALE_LISTINGS = """
+import functools, runpy, sys
+from etils import epath
+path_type = type(epath.Path())
+fresh = path_type.iterdir
+first = functools.cache(lambda path: list(fresh(path)))
+path_type.iterdir = lambda path: iter(first(path)) if path.name == "checkpoints" else fresh(path)
+runpy.run_module(sys.argv.pop(1), run_name="__main__")
+"""
+
+
 @pytest.fixture
-def start_hosts(start_main):
+def start_hosts(monkeypatch):
+    monkeypatch.setenv("JAX_PLATFORMS", "cpu")
     started = []
 
-    def start(workdir, settings):
+    def start(workdir, settings, *flags, program="main", stale=False):
         with socket.create_server(("127.0.0.1", 0)) as free:
             address = f"127.0.0.1:{free.getsockname()[1]}"
-        flags = ["--config=images", f"--workdir={workdir}", f"--coordinator={address}"]
-        flags += ["--num_processes=2"]
-        started.extend(
-            start_main(*flags, f"--process_id={index}", settings=settings, devices=2)
-            for index in (0, 1)
-        )
+        flags += (f"--{'root' if program == 'sweep' else 'workdir'}={workdir}", "--config=images")
+        flags += (f"--coordinator={address}", "--num_processes=2")
+        flags += tuple(f"--config.{key}={value}" for key, value in settings.items())
+        own = {"JAX_NUM_CPU_DEVICES": "2", "JAX_COORDINATOR_BIND_ADDRESS": address}
+        for index in (0, 1):
+            python = ["-c", WITH_STALE_LISTINGS] if stale and index else ["-m"]
+            command = [sys.executable, *python, f"interp_jax.{program}", f"--process_id={index}"]
+            options = {"cwd": Path(__file__).parent.parent, "env": os.environ | own, "text": True}
+            started.append(Popen([*command, *flags], stdout=PIPE, stderr=PIPE, **options))
         return started[-2:]
 
     yield start
@@ -80,9 +103,11 @@ def test_a_graph_run_is_the_same_on_one_device_and_on_four(tmp_path, run_main):
 
 
 @pytest.mark.slow
-def test_two_hosts_equal_one_process(start_hosts, tiny_settings, tiny_config, tmp_path):
+def test_two_hosts_equal_one_process_though_one_has_stale_listings(
+    start_hosts, tiny_settings, tiny_config, tmp_path
+):
     changes = SUPERVISED | {"data.image_size": 12, "eval.triplets": 60}
-    lead, other = finish(start_hosts(tmp_path / "two", tiny_settings | changes))
+    lead, other = finish(start_hosts(tmp_path / "two", tiny_settings | changes, stale=True))
     assert "report.html" in lead
     assert "report.html" not in other
     alone = interp_jax.train_and_evaluate(tiny_config(changes), tmp_path / "one").to_dict()
@@ -109,3 +134,58 @@ def test_one_host_stops_and_the_restart_resumes(
     assert f"at step {saved}" in finish(start_hosts(workdir, tiny_settings | changes))[0]
     interp_jax.train_and_evaluate(tiny_config(changes), tmp_path / "one")
     assert_allclose(losses(workdir), losses(tmp_path / "one"), rtol=1e-4)
+
+
+@pytest.mark.slow
+def test_every_host_takes_part_in_each_trial_of_a_sweep(start_hosts, tiny_settings, tmp_path):
+    """As the workers of a TPU pod slice must."""
+    flags = ("--sweep=interpolators", "--seeds=2")
+    settings = tiny_settings | {"train.steps": 2, "model.widths": "4"}
+    lead, other = finish(start_hosts(tmp_path, settings, *flags, program="sweep"))
+    assert len(list(tmp_path.rglob("results.json"))) == 2
+    assert "crossfade" in lead
+    assert "crossfade" not in other
+
+
+@pytest.fixture
+def join(monkeypatch):
+    """`hosts.join` as far as JAX's door. It returns what JAX would have been given."""
+    given, cached = {}, jax.config.jax_enable_compilation_cache
+    monkeypatch.setattr(jax.distributed, "initialize", lambda *_, **named: given.update(named))
+    monkeypatch.setattr(fsspec.config, "conf", {})
+
+    def join(**environment):
+        monkeypatch.setattr(os, "environ", environment)
+        hosts.join(None, None, None)
+        return given
+
+    yield join
+    jax.config.update("jax_enable_compilation_cache", cached)
+
+
+@pytest.mark.parametrize(
+    ("visible", "tasks", "more", "expected"),
+    [
+        pytest.param("0", "8", {"SLURM_GPUS_PER_TASK": "1"}, [0], id="a GPU bound to each task"),
+        pytest.param("3", "8", {}, [0], id="bound without renumbering"),
+        pytest.param("2,3", "4", {"SLURM_GPUS_PER_TASK": "a100:2"}, [0, 1], id="two a task"),
+        pytest.param("0,1,2,3", "2", {}, [0, 1, 2, 3], id="one task a node"),
+        pytest.param("0,1,2,3", "8", {}, None, id="all tasks see all"),
+        pytest.param("0,1,2,3", "8", {"SLURM_GPUS_PER_TASK": "1"}, None, id="no binding"),
+        pytest.param("0", "8", {"JAX_LOCAL_DEVICE_IDS": "0"}, None, id="the user's choice"),
+        pytest.param("", "8", {}, None, id="no GPU"),
+    ],
+)
+def test_a_slurm_task_takes_the_gpus_that_are_its_own(join, visible, tasks, more, expected):
+    slurm = {"SLURM_LOCALID": "1", "SLURM_NTASKS": tasks, "SLURM_STEP_NUM_NODES": "2"}
+    assert join(CUDA_VISIBLE_DEVICES=visible, **slurm, **more)["local_device_ids"] == expected
+
+
+def test_hosts_keep_neither_listings_nor_compiled_programs(join):
+    class Bucket(fsspec.AbstractFileSystem):
+        protocol, cachable = ("gs", "gcs"), False
+
+    assert Bucket().dircache.use_listings_cache
+    join()
+    assert not Bucket().dircache.use_listings_cache
+    assert not jax.config.jax_enable_compilation_cache

@@ -22,6 +22,24 @@ def parser(module: str, description: str, epilog: str = "") -> argparse.Argument
     )
 
 
+def add_host_flags(command: argparse.ArgumentParser) -> None:
+    add = command.add_argument_group("many hosts").add_argument
+    add("--distributed", action="store_true", help="join the other hosts of a Slurm job or TPU pod")
+    add("--coordinator", metavar="HOST:PORT", help="or join by hand: the address of process 0")
+    add("--num_processes", type=int)
+    add("--process_id", type=int)
+
+
+def join_hosts(flags: argparse.Namespace) -> None:
+    """Acts on the flags of `add_host_flags`. Call it before any other use of JAX."""
+    cluster = (flags.coordinator, flags.num_processes, flags.process_id)
+    if flags.distributed or cluster != (None, None, None):
+        # Imported late, so that --help and a mistyped setting do not wait for JAX.
+        from interp_jax.training import hosts
+
+        hosts.join(*cluster)
+
+
 def config_overrides(arguments: Sequence[str]) -> dict[str, str]:
     """Reads `--config.KEY=VALUE` and `--config.KEY VALUE`."""
     overrides, remaining = {}, iter(arguments)

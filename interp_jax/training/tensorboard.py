@@ -21,7 +21,7 @@ Log = Callable[[int, Mapping[str, float]], None]
 
 
 @contextlib.contextmanager
-def board(folder: epath.Path, first_step: int) -> Iterator[Log]:
+def event_log(folder: epath.Path, first_step: int) -> Iterator[Log]:
     """Gives `log(step, values)`."""
     with writing(folder):
         folder.mkdir(parents=True, exist_ok=True)
@@ -46,3 +46,6 @@ def board(folder: epath.Path, first_step: int) -> Iterator[Log]:
     finally:
         with writing(folder):
             events.close()
+
+
+board = event_log
