@@ -22,7 +22,7 @@ def normal(*shape):
 
 
 def test_docstring_example():
-    assert doctest.testmod(vectors) == (0, 1)
+    assert doctest.testmod(vectors) == (0, 9)
 
 
 def test_difference_of_means_picks_up_a_correlated_attribute():
@@ -101,6 +101,17 @@ def test_half_precision_is_kept_under_jit(name, dtype):
     result = jax.jit(OPERATIONS[name])(z)
     assert result.dtype == dtype
     assert_allclose(np.float32(result), OPERATIONS[name](np.float32(z)), rtol=1e-2)
+
+
+def test_matched_operations_preserve_a_prior_of_any_mean_and_scale():
+    mean, scale = np.float32([[5, -2]]), np.float32([[0.1, 3]])
+    z = mean[None] + scale[None] * normal(3, 5000, 2)
+    for result in (
+        vectors.matched_analogy(*z, mean=mean),
+        vectors.matched_n_point(z.swapaxes(0, 1), [0.2, 0.3, 0.5], mean=mean),
+        vectors.matched_vicinity(jax.random.key(0), z[0], 0.7, mean=mean, scale=scale),
+    ):
+        assert stats.kstest(np.ravel((result - mean) / scale), "norm").pvalue > 0.01
 
 
 def test_vicinity_loosens_with_its_radius():

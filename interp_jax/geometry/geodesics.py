@@ -61,6 +61,13 @@ def geodesic(
         tolerance: Converged means that five iterations gained less than this share of the energy.
         max_iterations: The limit on iterations. Those on the first, coarse path count a quarter.
         batch_size: How many paths are solved at a time, which bounds the memory.
+
+    >>> path = geodesic(jnp.exp, [0], [1])
+    >>> path.points.shape, round(path.length.item(), 3)
+    ((33, 1), 1.718)
+
+    References:
+        Shao, Kumar and Fletcher, The Riemannian Geometry of Deep Generative Models, 2017.
     """
     space = space_of(decode, metric)
     if segments < 2:
@@ -70,7 +77,16 @@ def geodesic(
 
 
 def distance(decode: Decoder | None, z1: Codes, z2: Codes, **options: Any) -> Solution:
-    """The length of the geodesic. Options go to `geodesic`."""
+    """The length of the geodesic, and whether its search converged.
+
+    The arguments are those of `geodesic`.
+
+    >>> round(distance(jnp.exp, [0], [1]).value.item(), 3)
+    1.718
+
+    References:
+        Shao, Kumar and Fletcher, The Riemannian Geometry of Deep Generative Models, 2017.
+    """
     path = geodesic(decode, z1, z2, **options)
     return Solution(path.length, path.converged)
 

@@ -13,7 +13,7 @@ from interp_jax.geometry._guards import ratio
 from interp_jax.geometry._spaces import Decoder
 from interp_jax.geometry.geodesics import Geodesic, geodesic
 from interp_jax.geometry.realism import realism_path
-from interp_jax.interpolate._codes import Codes, broadcast_batches, broadcast_codes
+from interp_jax.interpolate._codes import Codes, as_array, broadcast_batches, broadcast_codes
 
 Interpolator = Callable[[Codes, Codes, Codes], Float[Array, "*batch dim"]]
 
@@ -22,21 +22,46 @@ _LEAST_SHARE = 1e-4
 
 
 def geodesic_interpolator(decode: Decoder | None, **options: Any) -> Interpolator:
-    """Interpolates at constant speed along the geodesic. Options go to `geodesic`."""
+    """An interpolator that moves at constant speed along the geodesic.
+
+    `decode` and the options are those of `geodesic`.
+
+    >>> round(geodesic_interpolator(jnp.exp)([0], [1], 0.5).item(), 2)  # log((1 + e) / 2)
+    0.62
+
+    References:
+        Shao, Kumar and Fletcher, The Riemannian Geometry of Deep Generative Models, 2017.
+    """
     return functools.partial(_follow, functools.partial(geodesic, decode, **options))
 
 
 def realism_interpolator(decode: Decoder | None, **options: Any) -> Interpolator:
-    """Interpolates along the realism path. Options go to `realism_path`."""
+    """An interpolator that moves along the realism path.
+
+    `decode` and the options are those of `realism_path`.
+
+    >>> realism_interpolator(jnp.exp)([0], [1], [0.25, 0.5, 0.75]).shape
+    (3, 1)
+
+    References:
+        Struski et al., Feature-Based Interpolation and Geodesics in the Latent Spaces of Generative
+        Models, 2023.
+    """
     return functools.partial(_follow, functools.partial(realism_path, decode, **options))
 
 
 def point_along(path: Geodesic, lam: Codes) -> Float[Array, "*batch dim"]:
-    """The point at the share `lam` of the path's length. `lam` broadcasts against the paths.
+    """The point at a given share of a path's length.
 
-    The ends are exact, and values outside [0, 1] continue the first or last segment.
+    Args:
+        path: What `geodesic` or `realism_path` returned.
+        lam: The share, which broadcasts against the paths. The ends are exact, and values outside
+            [0, 1] continue the first or last segment.
+
+    >>> point_along(geodesic(jnp.exp, [0], [1]), [0, 1]).tolist()
+    [[0.0], [1.0]]
     """
-    return _point_along(path.points, path.segment_lengths, jnp.asarray(lam))
+    return _point_along(path.points, path.segment_lengths, jnp.asarray(as_array(lam)))
 
 
 def _follow(

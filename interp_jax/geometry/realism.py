@@ -19,12 +19,34 @@ LogIndex = Callable[[Float[Array, "*batch dim"]], Float[Array, "*batch"]]
 
 
 def log_realism_index(z: Codes) -> Float[Array, "*batch"]:
-    """log(1 - chi2cdf(|z|^2, D)), for a standard Gaussian prior; accurate far into the tail."""
+    """log(1 - chi2cdf(|z|^2, D)), for a standard Gaussian prior; accurate far into the tail.
+
+    Args:
+        z: The codes, (..., D).
+
+    >>> round(log_realism_index([30, 40]).item())
+    -1250
+
+    References:
+        Struski et al., Feature-Based Interpolation and Geodesics in the Latent Spaces of Generative
+        Models, 2023.
+    """
     return _gaussian_log_index(*as_codes(z))
 
 
 def realism_index(z: Codes) -> Float[Array, "*batch"]:
-    """The chance that a draw from the standard Gaussian is less likely than z."""
+    """The chance that a draw from the standard Gaussian is less likely than z.
+
+    Args:
+        z: The codes, (..., D).
+
+    >>> round(realism_index([1, 1]).item(), 3)
+    0.368
+
+    References:
+        Struski et al., Feature-Based Interpolation and Geodesics in the Latent Spaces of Generative
+        Models, 2023.
+    """
     return jnp.exp(log_realism_index(z))
 
 
@@ -39,8 +61,19 @@ def realism_path(
 ) -> Geodesic:
     """The geodesic of log(ceiling * index)^2 G. Its length and energy are in that metric.
 
-    The index is 1 near the origin, where without a ceiling below 1 all paths would tie at length 0.
-    `log_index` replaces the Gaussian's for another prior. Other options go to `geodesic`.
+    Args:
+        decode, z1, z2, options: As for `geodesic`.
+        log_index: The log of the realism index of codes (..., D), for a prior other than the
+            standard Gaussian.
+        ceiling: A factor below 1. The index is 1 near the origin, where without it all paths would
+            tie at length 0.
+
+    >>> realism_path(jnp.exp, [0], [1]).points.shape
+    (33, 1)
+
+    References:
+        Struski et al., Feature-Based Interpolation and Geodesics in the Latent Spaces of Generative
+        Models, 2023.
     """
     if not 0 < ceiling < 1:
         raise InputError(f"ceiling must lie strictly between 0 and 1, not {ceiling}.")

@@ -18,7 +18,7 @@ from interp_jax.errors import InputError
 from interp_jax.geometry._batching import as_closure, as_codes, compiled
 from interp_jax.geometry._guards import ratio
 from interp_jax.geometry._spaces import Decoder
-from interp_jax.interpolate._codes import Codes
+from interp_jax.interpolate._codes import Codes, as_array
 
 _FITTING_ITERATIONS = 100
 # Outputs that are predicted exactly would get infinite precision. This is the least deviation
@@ -39,7 +39,19 @@ class RbfDeviation(NamedTuple):
 
 
 def stochastic_decoder(mean: Decoder, deviation: Decoder) -> Decoder:
-    """A decoder whose metric is the expected metric of mean(z) + deviation(z) * noise."""
+    """A decoder whose metric is the expected metric of mean(z) + deviation(z) * noise.
+
+    Args:
+        mean, deviation: Two functions of a batch of codes. `fit_rbf_deviation` makes a deviation.
+
+    >>> from interp_jax.geometry import norm
+    >>> norm(stochastic_decoder(lambda z: 3 * z, lambda z: 4 * z), [1], [1]).item()
+    5.0
+
+    References:
+        Arvanitidis, Hansen and Hauberg, Latent Space Oddity: on the Curvature of Deep Generative
+        Models, 2017.
+    """
     return jax.tree_util.Partial(_both, as_closure(mean), as_closure(deviation))
 
 
@@ -62,9 +74,18 @@ def fit_rbf_deviation(
         width: A bump's width, in units of its cluster's radius or the distance to the nearest
             other centre, whichever is greater.
         far_ratio: The deviation far from all codes, in units of the root mean square residual.
+
+    >>> codes, residuals = [[0], [1], [2], [3]], [[1], [-1], [1], [-1]]
+    >>> deviation = fit_rbf_deviation(jax.random.key(0), codes, residuals, centres=2)
+    >>> deviation(jnp.array([[1.5], [50.0]])).round().tolist()
+    [[1.0], [100.0]]
+
+    References:
+        Arvanitidis, Hansen and Hauberg, Latent Space Oddity: on the Curvature of Deep Generative
+        Models, 2017.
     """
     (codes,) = as_codes(codes)
-    residuals = jnp.asarray(residuals, codes.dtype)
+    residuals = jnp.asarray(as_array(residuals), codes.dtype)
     if codes.ndim != 2 or residuals.shape[:1] != codes.shape[:1]:
         raise InputError(
             f"Need codes (N, D) and residuals (N, ...), not {codes.shape} and {residuals.shape}."

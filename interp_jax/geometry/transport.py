@@ -38,7 +38,21 @@ def parallel_transport(
     damping: float = DAMPING,
     batch_size: int = BATCH_SIZE,
 ) -> Float[Array, "*batch dim"]:
-    """The vector v at the first of `points`, (..., points, D), carried to the last."""
+    """Carries a vector from the first point of each path to the last.
+
+    Args:
+        decode, metric: The decoder, or None and a metric, as for `geodesic`.
+        points: The paths, (..., points, D).
+        v: The vector at the first point, (..., D).
+        damping: The share of the metric's scale below which a direction counts as invisible.
+        batch_size: How many rows are worked on at a time, which bounds the memory.
+
+    >>> round(parallel_transport(jnp.exp, [[0], [0.5], [1]], [1]).item(), 3)  # 1 / e
+    0.368
+
+    References:
+        Shao, Kumar and Fletcher, The Riemannian Geometry of Deep Generative Models, 2017.
+    """
     paths, vectors = as_codes(as_path(points), as_codes(v)[0][..., None, :])
     shared = (space_of(decode, metric), damping)
     return map_rows(_transport, shared, [paths, vectors[..., 0, :]], paths.shape[:-2], batch_size)
@@ -56,8 +70,21 @@ def exp_map(
 ) -> Solution:
     """Where the geodesic that leaves z with velocity v is after unit time.
 
-    `converged` says that the path covered the length of v to within 10%. It does not when the steps
-    are too long, or when the path runs off the edge of what the decoder can produce.
+    Args:
+        decode, metric: The decoder, or None and a metric, as for `geodesic`.
+        z, v: The points, and a vector at each, (..., D).
+        segments: The number of steps.
+        damping, batch_size: As for `parallel_transport`.
+
+    Returns:
+        The point, and whether the path covered the length of v to within 10%. It does not when the
+        steps are too long, or when it runs off the edge of what the decoder can produce.
+
+    >>> round(exp_map(jnp.exp, [0], [1]).value.item(), 2)  # log 2
+    0.69
+
+    References:
+        Shao, Kumar and Fletcher, The Riemannian Geometry of Deep Generative Models, 2017.
     """
     if segments < 1:
         raise InputError(f"A path needs at least 1 segment, not {segments}.")
@@ -76,7 +103,18 @@ def log_map(
     batch_size: int = BATCH_SIZE,
     **options: Any,
 ) -> Solution:
-    """The velocity with which the geodesic to z2 leaves z1. Other options go to `geodesic`."""
+    """The velocity with which the geodesic to z2 leaves z1.
+
+    Args:
+        decode, z1, z2, metric, batch_size, options: As for `geodesic`.
+        damping: As for `parallel_transport`.
+
+    >>> round(log_map(jnp.exp, [0], [1]).value.item(), 3)  # e - 1
+    1.718
+
+    References:
+        Shao, Kumar and Fletcher, The Riemannian Geometry of Deep Generative Models, 2017.
+    """
     path = geodesic(decode, z1, z2, metric=metric, batch_size=batch_size, **options)
     shared = (space_of(decode, metric), damping)
     arrays = [path.points, path.length]
@@ -96,9 +134,20 @@ def geodesic_analogy(
     batch_size: int = BATCH_SIZE,
     **options: Any,
 ) -> Solution:
-    """a is to b as c is to what? Other options go to `geodesic`.
+    """a is to b as c is to what, in the decoder's geometry?
 
     The velocity from a towards b is carried along the geodesic from a to c, then followed.
+
+    Args:
+        a, b, c: The codes, (..., D).
+        decode, metric, segments, batch_size, options: As for `geodesic`.
+        damping: As for `parallel_transport`.
+
+    >>> round(geodesic_analogy(jnp.exp, [0], [1], [1]).value.item(), 2)  # log(2 e - 1)
+    1.49
+
+    References:
+        Shao, Kumar and Fletcher, The Riemannian Geometry of Deep Generative Models, 2017.
     """
     a, b, c = as_codes(a, b, c)
     shared: dict[str, Any] = {"metric": metric, "batch_size": batch_size}
