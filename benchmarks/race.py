@@ -13,7 +13,7 @@ import statistics
 import subprocess
 import sys
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -76,34 +76,55 @@ def _process(contest: Contest) -> Iterator[Connection]:
 
 def race(contest: Contest) -> dict[str, Timing]:
     """Ours comes first. Raises unless every peer's answer agrees with ours."""
-
-    def ask(pipe: Connection, message: Any) -> Any:
-        time.sleep(0.1)  # lets the last rival's threads stop spinning
-        pipe.send(message)
-        return pipe.recv()
-
-    rivals = {"ours": contest.ours, **contest.peers}
-    with contextlib.ExitStack() as stack:
-        pipes = [stack.enter_context(_process(contest)) for _ in rivals]
-        cold = [
-            ask(pipe, (f"benchmarks.{rival.setup}", rival.arguments))
-            for pipe, rival in zip(pipes, rivals.values(), strict=True)
-        ]
-        rounds = [[ask(pipe, "time") for pipe in pipes] for _ in range(contest.rounds)]
-        warm = [statistics.median(own) for own in zip(*rounds, strict=True)] or cold
-        for pipe in pipes:
-            pipe.send("answer")
-            if not contest.environment:  # it may be short of memory, so one at a time
-                pipe.poll(None)
-        timings = {
-            name: Timing(cold[k], warm[k] / rival.units, *pipes[k].recv())
-            for k, (name, rival) in enumerate(rivals.items())
-        }
+    (timings,) = races([contest], set_up_together=False)
     for name in contest.peers:
         gaps = differences(timings["ours"].answer, timings[name].answer)
         if wrong := {key: gap for key, gap in gaps.items() if not gap <= contest.tolerance}:
             raise ValueError(f"{name} computes something else: {wrong}")
     return timings
+
+
+def races(contests: Sequence[Contest], set_up_together: bool) -> list[dict[str, Timing]]:
+    """Times the contests, and leaves their answers unchecked. No rival is timed beside another.
+
+    Setting up together saves waiting for each compiler in turn, but spoils the cold times.
+    """
+    with contextlib.ExitStack() as stack:
+        pipes = [
+            {name: stack.enter_context(_process(contest)) for name in _rivals(contest)}
+            for contest in contests
+        ]
+        for contest, own in zip(contests, pipes, strict=True):
+            for name, rival in _rivals(contest).items():
+                own[name].send((f"benchmarks.{rival.setup}", rival.arguments))
+                if not set_up_together:
+                    own[name].poll(None)
+        cold = [{name: pipe.recv() for name, pipe in own.items()} for own in pipes]
+        return list(map(_timed, contests, pipes, cold))
+
+
+def _rivals(contest: Contest) -> dict[str, Rival]:
+    return {"ours": contest.ours, **contest.peers}
+
+
+def _timed(
+    contest: Contest, pipes: dict[str, Connection], cold: dict[str, float]
+) -> dict[str, Timing]:
+    seconds: dict[str, list[float]] = {name: [] for name in pipes}
+    for _ in range(contest.rounds):
+        for name, pipe in pipes.items():
+            time.sleep(0.1)  # lets the last rival's threads stop spinning
+            pipe.send("time")
+            seconds[name].append(pipe.recv())
+    for pipe in pipes.values():
+        pipe.send("answer")
+        if not contest.environment:  # it may be short of memory, so one at a time
+            pipe.poll(None)
+    warm = {name: statistics.median(own or [cold[name]]) for name, own in seconds.items()}
+    return {
+        name: Timing(cold[name], warm[name] / rival.units, *pipes[name].recv())
+        for name, rival in _rivals(contest).items()
+    }
 
 
 def differences(ours: Mapping[str, Any], theirs: Mapping[str, Any]) -> dict[str, float]:

@@ -15,6 +15,11 @@ from interp_jax.nn.layers import dense, kernel_init
 
 Codes = Float[Array, "batch nodes d"]
 
+# Codes start out small; at a deviation of 1, noise would drown them for thousands of steps.
+_FIRST_LOG_DEVIATION = -4
+# Only out-degrees are normalised, so a much-cited node's features can overflow the exp.
+_MAX_LOG_DEVIATION = 1
+
 
 class Encoder(nn.Module):
     """A two-layer graph network with two heads, and a two-layer MLP on the mean's.
@@ -55,8 +60,7 @@ class Encoder(nn.Module):
         to_log_deviation = matrix("log_deviation", hidden, latent, init=glorot)
         # Nothing bends between the GCN's last matrix and the MLP's first, so they act as one.
         to_hidden = matrix("embed", hidden, latent, init=glorot) @ matrix("hidden", latent, latent)
-        # Codes start out small; at a deviation of 1, noise would drown them for thousands of steps.
-        deviation_bias = bias("deviation_bias", latent) - 4
+        deviation_bias = bias("deviation_bias", latent) + _FIRST_LOG_DEVIATION
         hidden_bias = bias("hidden_bias", latent)
         to_mean = matrix("mean", latent, self.rank or latent)
         mean_bias = bias("mean_bias", self.rank or latent)
@@ -77,8 +81,7 @@ class Encoder(nn.Module):
         else:
             connected = degrees(graphs.senders, graphs) + degrees(graphs.receivers, graphs) > 0
             mean, log_deviation = map_nodes(heads, features, nn.relu(table), connected.T)
-        # Only out-degrees are normalised, so a much-cited node's features can overflow the exp.
-        log_deviation = jnp.minimum(log_deviation.astype(jnp.float32), 1)
+        log_deviation = jnp.minimum(log_deviation.astype(jnp.float32), _MAX_LOG_DEVIATION)
         return Gaussian(mean.astype(jnp.float32), 2 * log_deviation)
 
 

@@ -22,7 +22,7 @@ from interp_jax.training.checkpoints import History
 from interp_jax.training.signals import deferred_signals
 from interp_jax.training.step import State, initial_state, make_advance, no_sums, replicate
 from interp_jax.training.stopping import Validation
-from interp_jax.training.tensorboard import board
+from interp_jax.training.tensorboard import event_log
 
 # A signal is only seen between calls, and Slurm allows 30 seconds to act on one. On a CPU each call
 # maps its scratch memory anew, which for large images costs as much as a step or two.
@@ -67,8 +67,7 @@ def train(objective: Objective, members: Sequence[Member], schedule: Schedule) -
     step's randomness comes from the seed and the step's number, so a resumed run repeats an
     unbroken one exactly. A member that has stalled is saved, and its later steps are discarded.
     """
-    (step,) = {checkpoints.latest_step(member.folder) for member in members}
-    state, histories, data, key = _begin(objective, members, step)
+    step, state, histories, data, key = _begin(objective, members)
     advance, saved, lead = make_advance(objective, len(members) > 1), step, hosts.is_lead()
     zeros = _stacked([no_sums(objective)] * len(members))
 
@@ -82,8 +81,8 @@ def train(objective: Objective, members: Sequence[Member], schedule: Schedule) -
     active = [index for index in range(len(members)) if not has_stalled(index)]
     with contextlib.ExitStack() as stack:
         signals = stack.enter_context(deferred_signals())
-        boards = (board(member.workdir / "tensorboard", step + 1) for member in members if lead)
-        logs = [stack.enter_context(own) for own in boards]
+        folders = [member.workdir / "tensorboard" for member in members if lead]
+        logs = [stack.enter_context(event_log(folder, step + 1)) for folder in folders]
         bar = tqdm(
             desc="training", total=schedule.steps, initial=step, unit="step", disable=not lead
         )
@@ -134,26 +133,24 @@ def _stacked(trees: Sequence[Any]) -> Any:
 
 
 def _begin(
-    objective: Objective, members: Sequence[Member], step: int
-) -> tuple[State, list[History], Any, PRNGKeyArray]:
-    """The state, the logs so far, the data and the key of the steps."""
+    objective: Objective, members: Sequence[Member]
+) -> tuple[int, State, list[History], Any, PRNGKeyArray]:
+    """The step reached, the state, the logs so far, the data and the key of the steps."""
+    latest = [checkpoints.latest(member.folder) for member in members]
+    (step,) = {found.step if found else 0 for found in latest}
     initialise = jax.jit(functools.partial(initial_state, objective))
     init_keys, keys = zip(*(jax.random.split(jax.random.key(m.seed)) for m in members), strict=True)
-    begun = [
-        _resume(objective, member.folder, step)
-        if step
-        else (initialise(replicate(member.data), key), [])
-        for member, key in zip(members, init_keys, strict=True)
+    states = [
+        _resume(objective, found) if found else initialise(replicate(member.data), key)
+        for member, found, key in zip(members, latest, init_keys, strict=True)
     ]
-    states, histories = zip(*begun, strict=True)
-    return _stacked(states), list(histories), _stacked([m.data for m in members]), _stacked(keys)
+    histories = [found.history if found else [] for found in latest]
+    return step, _stacked(states), histories, _stacked([m.data for m in members]), _stacked(keys)
 
 
-def _resume(objective: Objective, folder: epath.Path, step: int) -> tuple[State, History]:
-    variables, history = checkpoints.restore_variables(folder, step)
-    layout = jax.tree.structure(jax.eval_shape(objective.optimiser.init, variables["params"]))
-    optimiser = jax.tree.unflatten(layout, checkpoints.restore_optimiser_leaves(folder, step))
-    return State(variables, optimiser), history
+def _resume(objective: Objective, found: checkpoints.Checkpoint) -> State:
+    layout = jax.tree.structure(jax.eval_shape(objective.optimiser.init, found.variables["params"]))
+    return State(found.variables, jax.tree.unflatten(layout, found.optimiser_leaves))
 
 
 def _require_finite(tree: Any, step: int, saved: int) -> None:
