@@ -1,4 +1,4 @@
-"""A PyTorch training step on a GPU: compiled, then replayed as one CUDA graph, optimiser and all."""
+"""A PyTorch training step on a GPU: compiled, then replayed as one CUDA graph with its update."""
 
 import pkgutil
 
