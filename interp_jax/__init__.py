@@ -11,14 +11,18 @@ if TYPE_CHECKING:
     from interp_jax.data.sequences import Sequences
     from interp_jax.errors import InputError
     from interp_jax.evaluation.analogies import evaluate_analogies, evaluate_swaps
+    from interp_jax.evaluation.lpips import LPIPS
     from interp_jax.evaluation.protocol import evaluate
     from interp_jax.experiment.job import train_and_evaluate
-    from interp_jax.experiment.run import load
+    from interp_jax.experiment.run import Run, load
     from interp_jax.inspect_data import load_data
     from interp_jax.inversion import invert
+    from interp_jax.models.pretrained import pretrained
 
 __all__ = [
+    "LPIPS",
     "InputError",
+    "Run",
     "Sequences",
     "evaluate",
     "evaluate_analogies",
@@ -27,11 +31,15 @@ __all__ = [
     "load",
     "load_config",
     "load_data",
+    "pretrained",
     "train_and_evaluate",
 ]
 
 _HOMES = {
     "InputError": "errors",
+    "LPIPS": "evaluation.lpips",
+    "Run": "experiment.run",
+    "pretrained": "models.pretrained",
     "Sequences": "data.sequences",
     "evaluate": "evaluation.protocol",
     "evaluate_analogies": "evaluation.analogies",

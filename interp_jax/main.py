@@ -3,7 +3,7 @@
 import argparse
 from collections.abc import Sequence
 
-from interp_jax.config import default_workdir, flatten, load_config, override
+from interp_jax.config import flatten, load_config, override
 from interp_jax.errors import InputError
 from interp_jax.experiment import cli
 
@@ -22,11 +22,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--workdir", help="where the run is kept (default: runs/<config>-<hash of its settings>)")
     add("--eval_only", action="store_true", help="score the latest checkpoint without training")
     add("--print_config", action="store_true", help="print every setting and stop")
-    add = parser.add_argument_group("many hosts").add_argument
-    add("--distributed", action="store_true", help="join the other hosts of a Slurm job or TPU pod")
-    add("--coordinator", metavar="HOST:PORT", help="or join by hand: the address of process 0")
-    add("--num_processes", type=int)
-    add("--process_id", type=int)
+    cli.add_host_flags(parser)
     return parser
 
 
@@ -37,7 +33,8 @@ def main(argv: Sequence[str] | None = None) -> None:
         if flags.config:
             config = load_config(flags.config)
         elif flags.workdir:
-            from interp_jax.experiment.workdir import locate, read_experiment
+            from interp_jax.experiment.workdir import read_experiment
+            from interp_jax.files import locate
 
             config = read_experiment(locate(flags.workdir)).config
         else:
@@ -47,18 +44,14 @@ def main(argv: Sequence[str] | None = None) -> None:
             print(*(f"{key} = {value!r}" for key, value in flatten(config).items()), sep="\n")
             return
 
+        cli.join_hosts(flags)
         # Imported late, so that --help and a mistyped setting do not wait for JAX.
+        from interp_jax.experiment.job import train_and_evaluate
         from interp_jax.training import hosts
 
-        cluster = (flags.coordinator, flags.num_processes, flags.process_id)
-        if flags.distributed or cluster != (None, None, None):
-            hosts.join(*cluster)
-        from interp_jax.experiment.job import train_and_evaluate
-
-        workdir = flags.workdir or default_workdir(config)
-        results = train_and_evaluate(config, workdir, eval_only=flags.eval_only)
+        results = train_and_evaluate(config, flags.workdir, eval_only=flags.eval_only)
         if hosts.is_lead():
-            print(f"\n{results}\n\nreport: {workdir.rstrip('/')}/report.html")
+            print(f"\n{results}\n\nreport: {results.folder}/report.html")
 
 
 if __name__ == "__main__":

@@ -11,7 +11,7 @@ from skimage.metrics import peak_signal_noise_ratio, structural_similarity
 
 from interp_jax import InputError, Sequences, evaluate
 from interp_jax.evaluation.codes import one_array
-from interp_jax.evaluation.image_metrics import image_metrics
+from interp_jax.items.image_metrics import image_metrics
 from interp_jax.evaluation.metrics import latent_metrics
 from interp_jax.interpolate import linear
 

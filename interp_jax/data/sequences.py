@@ -3,51 +3,68 @@
 import dataclasses
 import functools
 import hashlib
+import numbers
 from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
 from jaxtyping import Float, Int, Shaped
 
-from interp_jax.counts import Counts
-from interp_jax.data.splits import SPLITS, draw_split, split_unit
+from interp_jax.data import splits
+from interp_jax.data.description import SECONDS_IN, describe, short  # noqa: F401
+from interp_jax.data.splits import SPLITS
 from interp_jax.errors import InputError
-from interp_jax.graphs import Snapshots
-from interp_jax.pixels import checked_images
+from interp_jax.items import KINDS, ItemKind, kind_name
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False, init=False)
 class Sequences:
-    """Items with a continuous attribute, grouped by the object that they show.
+    """Items with a continuous attribute t, grouped by the object that they show.
 
     Args:
         x: images, (items, height, width, channels) or (items, height, width), as uint8 or as floats
-            in [0, 1]; or `graphs.Snapshots`; or `counts.Counts`.
+            in [0, 1]; or `graphs.Snapshots`; or `counts.Counts`; or, with `kind="arrays"`, numbers
+            of any shape and range.
         t: each item's attribute, such as an angle or a time. Without it there are no triplets.
         group: each item's object, as a name or a number. Without it there is one object.
         split: each item's split, "train", "validation" or "test". Without it, one is drawn at
-            random, by `fractions` and `seed`.
-        split_by: what is drawn: each object's views ("view", as in the paper), or whole objects
-            ("object").
+            random, by `split_by`, `fractions` and `seed`.
         labels: name -> a value for each item. Floats are continuous, and all else is discrete.
         period: if `t` is circular, the length of one turn.
         source: one line on where the data came from. Every output repeats it.
         stand_in: whether the data stands in for some other data. Every output says so.
         kind: "images", "graphs", "counts" or "arrays". Only "arrays" has to be named.
         time_unit: "days" or "seconds", if `t` counts those from 1970 and should print as dates.
+        time_origin: what must be added to `t` to make it count from 1970.
         left_out: what the reader did not use, each as `{"what", "count", "reason"}`.
         notes: sentences on how the data was read, such as the scale of its pixels.
+        fractions: the shares of the train, validation and test splits.
+        split_by: what is held out: single views of each object ("view", as in the paper), whole
+            stretches of t ("gap"), or whole objects ("object"). "auto" is "gap" for fewer than four
+            objects, and else "view". With a `split` of your own, "gap" keeps each triplet within
+            one stretch, and "auto" does so if every held-out run has three items or more.
+        gap_items: the length of a stretch. By default it is an eighth of the object's items.
+        split_version: 1 draws splits as the releases before 0.4 did.
+        seed: picks the split.
+
+    >>> signals = np.sin(np.linspace(0, 6, 80)[:, None] + np.arange(5)[None])
+    >>> data = Sequences(signals, t=np.arange(80), kind="arrays", split_by="gap")
+    >>> len(data.indices("test"))
+    20
     """
 
     x: Any
+    kind: str
     known_t: Float[np.ndarray, " items"] | None
     group: Shaped[np.ndarray, " items"]
     split: Shaped[np.ndarray, " items"]
+    split_by: str  # "view", "gap" or "object": what the split turned out to hold out
     labels: dict[str, Shaped[np.ndarray, " items"]]
     period: float | None
     source: str
     stand_in: bool
     time_unit: str | None
+    time_origin: float
     left_out: list[dict[str, Any]]
     notes: list[str]
 
@@ -64,31 +81,48 @@ class Sequences:
         stand_in: bool = False,
         kind: str | None = None,
         time_unit: str | None = None,
+        time_origin: float = 0.0,
         left_out: Iterable[Mapping[str, Any]] = (),
         notes: Iterable[str] = (),
         fractions: tuple[float, ...] = (0.5, 0.25, 0.25),
         split_by: str = "view",
+        gap_items: int = 0,
+        split_version: int = 2,
         seed: int = 0,
     ) -> None:
-        if t is not None and isinstance(x, Counts):
-            raise InputError("counts take no t: there is no score for interpolating them")
-        x = x if isinstance(x, Snapshots | Counts) else checked_images(x, "x")
-        t = None if t is None else _checked_t(_column(t, "t", len(x)), period)
+        kind = kind_name(x, kind)
+        if t is not None and not KINDS[kind].interpolable:
+            raise InputError(f"{kind} take no t: there is no score for interpolating them")
+        if split_by not in ("auto", *splits.SPLITTERS):
+            raise InputError(f"split_by cannot be {split_by!r}; use auto, view, gap or object")
+        if t is None and split_by == "gap":
+            raise InputError("a split by gap holds out stretches of t, and the data has no t")
+        if time_unit not in (None, *SECONDS_IN):
+            raise InputError(f"time_unit cannot be {time_unit!r}; use {' or '.join(SECONDS_IN)}")
+        check_whole_numbers(0, seed=seed, gap_items=gap_items)
+        x = KINDS[kind].checked(x)
+        if t is not None:
+            t = _column(t, "t", len(x))
+            t, time_unit = _checked_t(t, period), "days" if t.dtype.kind == "M" else time_unit
         labels = {
             name: _checked_label(_column(values, name, len(x)), name)
             for name, values in (labels or {}).items()
         }
         group = _column(["all"] * len(x) if group is None else group, "group", len(x)).astype(str)
-        if split is None:
-            split = draw_split(
-                np.arange(len(x)) if t is None else t, group, fractions, seed, split_by
-            )
-        split = _column(split, "split", len(x)).astype(str)
-        if unknown := sorted(set(split.tolist()) - set(SPLITS)):
-            raise InputError(f"split holds {unknown[0]!r}; use {', '.join(SPLITS)}")
-        vars(self).update(x=x, known_t=t, group=group, split=split, labels=labels)
-        vars(self).update(period=period, source=source, stand_in=stand_in, time_unit=time_unit)
+        if split is not None:
+            split = _column(split, "split", len(x)).astype(str)
+            if unknown := sorted(set(split.tolist()) - set(SPLITS)):
+                raise InputError(f"split holds {unknown[0]!r}; use {', '.join(SPLITS)}")
+        rule = splits.SplitRule(split_by, fractions, seed, gap_items, split_version, period)
+        split, split_by = splits.settled(t, group, split, rule)
+        vars(self).update(x=x, kind=kind, known_t=t, group=group, split=split, split_by=split_by)
+        vars(self).update(labels=labels, period=period, source=source, stand_in=stand_in)
+        vars(self).update(time_unit=None if period else time_unit, time_origin=float(time_origin))
         vars(self).update(left_out=list(map(dict, left_out)), notes=list(notes))
+
+    @property
+    def item_kind(self) -> ItemKind:
+        return KINDS[self.kind]
 
     @property
     def t(self) -> Float[np.ndarray, " items"]:
@@ -109,78 +143,65 @@ class Sequences:
             raise InputError(f"unknown split {split!r}; use {', '.join(SPLITS)} or all")
         return np.flatnonzero((self.split == split) | (split == "all"))
 
+    @functools.cached_property
+    def stretch(self) -> Int[np.ndarray, " items"]:
+        """A number for each run of an object's consecutive items that are in one split."""
+        return splits.stretches(self.t, self.group, self.split)
+
+    def in_stretches(self, split: str) -> bool:
+        """Whether each triplet of that split lies within one `stretch`."""
+        return self.split_by == "gap" and split != "all"
+
     def summary(self) -> dict[str, Any]:
         """The `data` entry of results.json."""
-        graph = isinstance(self.x, Snapshots)
         classes = {
             name: 0 if values.dtype.kind == "f" else len(np.unique(values))
             for name, values in self.labels.items()
         }
         return {
+            "kind": self.kind,
             "source": self.source,
             "stand_in": self.stand_in,
             "items": len(self),
             "groups": len(np.unique(self.group)),
             "shape": list(self.x.shape[1:]),
-            **({"nodes": self.x.nodes, "edges": len(self.x.senders)} if graph else {}),
-            **(
-                {"tokens": int(self.x.values.sum(dtype=float))}
-                if isinstance(self.x, Counts)
-                else {}
-            ),
+            **self.item_kind.summary(self.x),
             **({"labels": classes} if classes else {}),
             "t_range": None if self.known_t is None else [float(self.t.min()), float(self.t.max())],
+            "time_unit": self.time_unit,
+            "time_origin": self.time_origin,
             "period": self.period,
             "splits": {name: len(self.indices(name)) for name in SPLITS},
-            "split_by": split_unit(self.group, self.split),
-            "time_unit": self.time_unit,
+            "split_by": self.split_by,
             "left_out": self.left_out,
             "notes": self.notes,
+            "content": self._hashes[0],
         }
 
-    @functools.cached_property
+    @property
     def fingerprint(self) -> str:
         """Changes whenever anything that training or scoring sees does."""
-        digest = hashlib.sha256(repr((self.x.shape, float(self.period or 0))).encode())
-        x = self.x
-        arrays = (x.senders, x.receivers, x.present) if isinstance(x, Snapshots) else (x,)
-        arrays = (x.columns, x.values, x.owners) if isinstance(x, Counts) else arrays
+        return self._hashes[1]
+
+    @functools.cached_property
+    def _hashes(self) -> tuple[str, str]:
+        """Of the data without its split, and with it."""
+        content = hashlib.sha256(repr((self.x.shape, float(self.period or 0))).encode())
         t = () if self.known_t is None else (self.t,)
-        for array in (*arrays, *t, self.group, self.split, *self.labels.values()):
-            digest.update(np.ascontiguousarray(array).data)
-        return digest.hexdigest()
+        for array in (*self.item_kind.content(self.x), *t, self.group):
+            content.update(np.ascontiguousarray(array).data)
+        whole = content.copy()
+        whole.update(np.ascontiguousarray(self.split).data)
+        for values in self.labels.values():
+            for digest in (content, whole):
+                digest.update(np.ascontiguousarray(values).data)
+        return content.hexdigest(), whole.hexdigest()
 
 
-def describe(summary: dict[str, Any]) -> str:
-    """A `Sequences.summary` in one line."""
-    groups, period = summary["groups"], summary["period"]
-    if "nodes" in summary:
-        items = f"snapshots of {summary['nodes']:,} nodes and {summary['edges']:,} edges"
-    elif "tokens" in summary:
-        items = f"rows of {summary['shape'][0]:,} counts, which sum to {summary['tokens']:,}"
-    else:
-        shape = " x ".join(map(str, summary["shape"]))
-        items = f"images of {shape}, {groups:,} object{'s' * (groups != 1)}"
-    t, whole = "no t", "split by item"
-    if summary["t_range"]:
-        t, whole = "t from {} to {}, ".format(*map(short, summary["t_range"])), "split by view"
-        t += f"circular with period {period:g}" if period else "not circular"
-    return (
-        f"{'STAND-IN DATA: ' if summary['stand_in'] else ''}{summary['source']}; "
-        f"{summary['items']:,} {items}; {t}; "
-        f"train/validation/test {'/'.join(map(str, summary['splits'].values()))}, "
-        + ("whole objects held out" if summary.get("split_by") == "object" else whole)
-        + "".join(f"; {note}" for note in summary.get("notes", ()))
-        + "".join(
-            "; left out {count:,} {what} ({reason})".format(**entry)
-            for entry in summary.get("left_out", ())
-        )
-    )
-
-
-def short(t: float) -> str:
-    """Four digits, without turning a year or a Unix time into an exponent."""
-    return f"{t:.4g}" if abs(t) < 1000 else f"{t:.0f}"
+def check_whole_numbers(least: int, **arguments: Any) -> None:
+    for name, value in arguments.items():
+        if not isinstance(value, numbers.Integral) or isinstance(value, bool) or int(value) < least:
+            raise InputError(f"{name} must be a whole number of at least {least}, not {value!r}")
 
 
 def _column(values: Any, name: str, items: int) -> np.ndarray:
@@ -205,6 +226,6 @@ def _checked_t(t: np.ndarray, period: float | None) -> Float[np.ndarray, " items
         raise InputError(f"t is missing or infinite for item {np.argmin(np.isfinite(t))}")
     if period is None:
         return t.astype(np.float64)
-    if not 0 < period < np.inf:
-        raise InputError(f"the period must be positive, not {period}")
+    if not isinstance(period, numbers.Real) or not 0 < float(period) < np.inf:
+        raise InputError(f"the period must be a positive number, not {period!r}")
     return t.astype(np.float64) % period

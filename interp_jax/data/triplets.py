@@ -38,33 +38,40 @@ def sample_triplets(data: Sequences, split: str, count: int, seed: int) -> Tripl
     """`count` different triplets, or all that there are, spread evenly over the objects.
 
     Within an object every triplet is equally likely. With a circular t, a triplet spans less than
-    half a turn: at exactly half, nothing says which way round the object went.
+    half a turn: at exactly half, nothing says which way round the object went. If the split holds
+    out stretches, each triplet lies within one, and they are spread evenly over the stretches.
     """
     chosen = np.isin(np.arange(len(data)), data.indices(split))
+    in_stretches = data.in_stretches(split)
     tracks = []
     for name, views in members_by_group(data.group):
         items = views[chosen[views]]
         if not len(items) and len(views) >= 3:
             continue  # kept out of this split on purpose, not for want of views
-        tracks.append(_Track.of(data, items))
-        if not tracks[-1].total:
+        runs = members_by_group(data.stretch[items]) if in_stretches and len(items) else ()
+        own = [_Track.of(data, items[run], wraps=False) for _, run in runs]
+        own = [track for track in own or [_Track.of(data, items)] if track.total]
+        if not own:
             raise InputError(
                 f"object {name!r} has too few views: {len(items)} of its {len(views)} are in the "
                 f"{split} split, and a triplet needs 3 with different t"
-                + (" within half a turn" if data.period else "")
+                + " in a row" * in_stretches
+                + " within half a turn" * bool(data.period)
             )
+        tracks += own
     if not tracks:
-        raise InputError(f"the {split} split is empty, so it has no triplets")
+        needs = "; holding out a stretch needs 5 values of t, or 9 with validation" * in_stretches
+        raise InputError(f"the {split} split is empty, so it has no triplets{needs}")
     return _draw(tracks, count, np.random.default_rng(seed))
 
 
-def labelled_triplets(
-    data: Sequences, items: Int[np.ndarray, " items"], labels: int, count: int, seed: int
-) -> Triplets:
-    """Training triplets, when only `labels` of `items` have a t (all of them, if 0).
+def labelled_items(
+    data: Sequences, items: Int[np.ndarray, " items"], labels: int, seed: int | np.random.Generator
+) -> Int[np.ndarray, " labelled"]:
+    """Those of `items` whose t is known, when there are only `labels` such (all of them, if 0).
 
-    Objects first get three labels each, the fewest that are of use, and then one each in turn. A
-    larger budget keeps the labels of a smaller one. Objects left with no triplet are passed over.
+    Each object first gets three labels, the fewest that make a triplet. The rest are dealt to the
+    objects one at a time. A larger budget keeps the labels of a smaller one.
     """
     if labels > len(items):
         raise InputError(f"iat.labels is {labels}, but there are {len(items)} training items")
@@ -72,7 +79,15 @@ def labelled_triplets(
     objects = [items[rng.permutation(views)] for _, views in members_by_group(data.group[items])]
     turn = np.concatenate([np.maximum(np.arange(len(views)), 2) for views in objects])
     place = np.repeat(rng.permutation(len(objects)), [len(views) for views in objects])
-    known = np.concatenate(objects)[np.lexsort((place, turn))][: labels or None]
+    return np.concatenate(objects)[np.lexsort((place, turn))][: labels or None]
+
+
+def labelled_triplets(
+    data: Sequences, items: Int[np.ndarray, " items"], labels: int, count: int, seed: int
+) -> Triplets:
+    """Training triplets of the `labelled_items`. Objects left with no triplet are passed over."""
+    rng = np.random.default_rng(seed)
+    known = labelled_items(data, items, labels, rng)
     tracks = [_Track.of(data, known[views]) for _, views in members_by_group(data.group[known])]
     tracks = [track for track in tracks if track.total]
     if not tracks:
@@ -96,13 +111,14 @@ class _Track(NamedTuple):
     starting: Int[np.ndarray, " distinct"]
 
     @classmethod
-    def of(cls, data: Sequences, items: Int[np.ndarray, " views"]) -> "_Track":
+    def of(cls, data: Sequences, items: Int[np.ndarray, " views"], wraps: bool = True) -> "_Track":
         items = items[np.argsort(data.t[items], kind="stable")]
         t, first, repeats = np.unique(data.t[items], return_index=True, return_counts=True)
         unwrapped, reach = t, np.inf
         if data.period:
             # A hair under half, so that rounding never lets an exact half turn in.
-            unwrapped, reach = np.concatenate([t, t + data.period]), data.period * (0.5 - 1e-12)
+            reach = data.period * (0.5 - 1e-12)
+            unwrapped = np.concatenate([t, t + data.period]) if wraps else t
         ahead = np.searchsorted(unwrapped, t + reach) - np.arange(len(t)) - 1
         return cls(items, first, repeats, unwrapped, ahead * (ahead - 1) // 2)
 

@@ -16,12 +16,12 @@ from interp_jax import vectors
 from interp_jax.data.sequences import Sequences
 from interp_jax.data.splits import members_by_group
 from interp_jax.errors import InputError
-from interp_jax.evaluation.codes import Codes, encode_items
-from interp_jax.evaluation.image_metrics import image_metrics
-from interp_jax.evaluation.images import ImageJudge
+from interp_jax.evaluation.batches import full_precision
+from interp_jax.evaluation.codes import Codes
 from interp_jax.evaluation.intervals import Units
-from interp_jax.evaluation.judges import check_decoder, judge_for
-from interp_jax.evaluation.scoreboard import RECONSTRUCTION, Scoreboard
+from interp_jax.evaluation.rows import RECONSTRUCTION
+from interp_jax.evaluation.scoreboard import Scoreboard
+from interp_jax.evaluation.scorer import Scorer
 
 Function = Callable[[Any], Any]
 Analogy = Callable[[Any, Any, Any], Any]
@@ -56,10 +56,25 @@ def evaluate_analogies(
 ) -> Scoreboard:
     """Scores (A at t1) : (A at t2) :: (B at t1) : ?, for each `f(a, b, c)` in `methods`.
 
-    `steer(c, items)`, if given, is one more row: B's code, moved to the t of those items.
+    The analogy is that of Reed et al. (2015), "Deep Visual Analogy-Making".
+
+    Args:
+        encode: as for `evaluate`.
+        decode: as for `evaluate`.
+        data: images or arrays of objects that share values of t.
+        methods: name -> `f(a, b, c)` on flat codes.
+        count: the most cases to draw.
+        split: where all four items of a case come from.
+        seed: picks the cases.
+        steer: `f(c, items)` for one more row: B's code, moved to the t of those items.
+
+    >>> t, group = np.tile(np.arange(12), 2), np.repeat([0, 1], 12)
+    >>> data = Sequences(t + 10 * group, t, group, kind="arrays")
+    >>> evaluate_analogies(np.copy, np.copy, data, split="all").mean("plain", "mse").mean
+    0.0
     """
     cases = sample_analogies(data, split, count, seed)
-    judge, codes = _prepare(encode, decode, data, cases, cases, split)
+    scorer, codes = _prepare(encode, decode, data, cases, cases, split)
 
     def of_cases(analogy: Analogy) -> Function:
         return lambda batch: analogy(*(codes.of(items) for items in batch.T[:3]))
@@ -67,7 +82,7 @@ def evaluate_analogies(
     rows = {name: of_cases(analogy) for name, analogy in methods.items()}
     if steer:
         rows["steered"] = lambda batch: steer(codes.of(batch[:, 2]), batch[:, 1])
-    return _score(data, judge, codes, rows, cases, {"cases": "analogies", "split": split})
+    return _score(data, scorer, codes, rows, cases, {"cases": "analogies", "split": split})
 
 
 def evaluate_swaps(
@@ -82,7 +97,13 @@ def evaluate_swaps(
     """Scores z - v(t1) + v(t2), where v(t) is the attribute vector of t in the train split.
 
     The `balanced` row's vectors are taken within each object, so they do not pick up which objects
-    happen to have that t in the train split.
+    happen to have that t in the train split (White, 2016, "Sampling Generative Networks"). The
+    arguments are those of `evaluate_analogies`.
+
+    >>> t, group = np.tile(np.arange(3), 4), np.repeat(np.arange(4), 3)
+    >>> data = Sequences(t + 10 * group, t, group, kind="arrays", split_by="object")
+    >>> round(evaluate_swaps(np.copy, np.copy, data).mean("balanced", "mse").mean, 6)
+    0.0
     """
     train = data.indices("train")
     known = np.unique(data.t[train])
@@ -92,7 +113,7 @@ def evaluate_swaps(
         for t1, t2 in itertools.permutations(sorted(views.keys() & set(known)), 2)
     ]
     cases = np.random.default_rng(seed).permutation(np.array(pairs, int).reshape(-1, 2))[:count]
-    judge, codes = _prepare(encode, decode, data, cases, np.append(cases, train), split)
+    scorer, codes = _prepare(encode, decode, data, cases, np.append(cases, train), split)
     z, needed = codes.of(train), np.unique(data.t[cases])
 
     def swap_with(balance: np.ndarray | None) -> Function:
@@ -104,7 +125,7 @@ def evaluate_swaps(
         )
 
     rows = {"plain": swap_with(None), "balanced": swap_with(data.group[train])}
-    return _score(data, judge, codes, rows, cases, {"cases": "swaps", "split": split})
+    return _score(data, scorer, codes, rows, cases, {"cases": "swaps", "split": split})
 
 
 def _views(data: Sequences, split: str) -> list[dict[float, int]]:
@@ -116,21 +137,21 @@ def _views(data: Sequences, split: str) -> list[dict[float, int]]:
 
 def _prepare(
     encode: Function, decode: Function, data: Sequences, cases: Any, items: Any, split: str
-) -> tuple[ImageJudge, Codes]:
-    judge = judge_for(data, 1, 0)
-    if not isinstance(judge, ImageJudge) or not len(cases):
+) -> tuple[Scorer, Codes]:
+    if not data.item_kind.dense or not len(cases):
         raise InputError(
-            f"this needs images of objects that share values of t in the {split} split"
+            f"this needs images or arrays of objects that share values of t in the {split} split"
         )
-    judge = judge._replace(batches=judge.batches._replace(size=min(judge.batches.size, len(cases))))
-    codes = encode_items(encode, decode, judge.inputs, items, judge.batches.size)
-    check_decoder(judge, codes)
-    return judge, codes
+    scorer = Scorer.of(data)
+    scorer = scorer.with_batches(size=min(scorer.batches.size, len(cases)))
+    with full_precision():
+        codes = scorer.encoded(encode, decode, items)
+    return scorer.with_batches(padded=codes.takes_jax), codes
 
 
 def _score(
     data: Sequences,
-    judge: ImageJudge,
+    scorer: Scorer,
     codes: Codes,
     rows: Mapping[str, Function],
     cases: Int[np.ndarray, "n items"],
@@ -144,13 +165,15 @@ def _score(
     }
 
     def score(predict: Function) -> dict[str, Any]:
-        return judge.batches.map(
-            lambda chosen: image_metrics(
-                judge.conform(predict(cases[chosen]), len(chosen)), data.x[cases[chosen, -1]]
-            ),
+        return scorer.batches.map(
+            lambda chosen: scorer.compare(predict(cases[chosen]), cases[chosen, -1])["kind"],
             len(cases),
         )
 
-    protocol = protocol | {"primary_metric": judge.primary, "units": judge.notes}
-    scores = {name: score(predict) for name, predict in predictors.items()}
+    kind, probe = data.item_kind, cases[: scorer.batches.size]
+    with full_precision():
+        decoded = scorer.conform(predictors[RECONSTRUCTION](probe), len(probe))
+        kind.check_reconstructions(decoded, data.x[probe[:, -1]])
+        scores = {name: score(predict) for name, predict in predictors.items()}
+    protocol = protocol | {"primary_metric": kind.primary_metric, "units": kind.units}
     return Scoreboard(data.summary(), protocol, Units.of(data.group, cases), scores)

@@ -1,74 +1,54 @@
-"""Calling someone's `encode` and `decode`: in batches of one size, each item encoded once."""
+"""Calling someone's `encode` and `decode`, with each item encoded once."""
 
+import dataclasses
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Float, Int
+from jaxtyping import Array, Float, Int
 
+from interp_jax.data.triplets import Triplets
 from interp_jax.errors import InputError
+from interp_jax.evaluation.batches import Batches  # noqa: F401
+from interp_jax.items.kind import one_array
 from interp_jax.pixels import AnyArray
-from interp_jax.training import hosts
 
 Flat = Float[AnyArray, "batch d"]
 Interpolator = Callable[[Any, Any, Any], Any]
 Scores = dict[str, Float[np.ndarray, " rows"]]
-# From a batch of triplets to what was decoded for them, and any metrics found on the way.
-Predictor = Callable[[Any], tuple[Any, dict[str, Any]]]
+Inputs = Callable[[np.ndarray], Any]
+# Larger tables of codes stay on the host, to leave an accelerator's memory to the decoder.
+_RESIDENT_BYTES = 2**32
+# An encoder is random if two calls differ by more than this share of the codes' spread.
+_NOISE = 0.01
 
 
-class Batches(NamedTuple):
-    """Work is done in batches of one size, so that a jitted function compiles once."""
-
-    size: int
-    distributed: bool = False  # whether each host takes a share of the batches
-
-    def map(self, function: Callable[[np.ndarray], dict[str, Any]], count: int) -> dict[str, Any]:
-        """Joins the arrays that `function` gives for batches of the rows 0 to `count` - 1."""
-        host, total = (jax.process_index(), jax.process_count()) if self.distributed else (0, 1)
-        each = -(-count // (self.size * total))
-        rows = np.minimum(np.arange(total * each * self.size), count - 1).reshape(total, each, -1)
-        parts: list[Any] = []
-        for batch in rows[host]:
-            parts.append(function(batch))
-            # One batch behind, so that the host prepares the next while the device works.
-            parts[-2:-1] = jax.device_get(parts[-2:-1])
-        joined = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
-        joined = hosts.concatenated(joined) if self.distributed else joined
-        return {name: values[:count] for name, values in joined.items()}
+def _has_own_memory() -> bool:
+    return jax.default_backend() != "cpu"
 
 
-def owned(output: Any) -> AnyArray:
-    """A JAX array as it is, and all else as a NumPy copy, even a bfloat16 tensor on a GPU.
-
-    Scoring runs one batch behind, so it must not read a buffer that the next call writes again.
-    """
-    if hasattr(output, "detach"):
-        tensor = output.detach().cpu()
-        output = (tensor.float() if tensor.is_floating_point() else tensor).numpy()
-    return output if isinstance(output, jax.Array) else np.array(output)
-
-
-def one_array(output: Any, name: str) -> AnyArray:
-    """What someone's function `name` returned."""
-    if not hasattr(output, "shape"):
-        raise InputError(f"{name} returned a {type(output).__name__}, not one array")
-    return owned(output)
-
-
-class Codes(NamedTuple):
+@dataclasses.dataclass(frozen=True, eq=False)
+class Codes:
     """The codes of some items, each flattened to one vector, and the way back from them."""
 
     items: Int[np.ndarray, " items"]  # sorted
     table: Float[np.ndarray, "items d"]
     shape: tuple[int, ...]
-    decoder: Callable[[Any], Any]
+    decoder: Any
     takes_jax: bool
+    _on_device: dict[Any, Array] = dataclasses.field(default_factory=dict, repr=False)
 
     def of(self, items: Int[np.ndarray, " batch"]) -> Flat:
-        return self.as_given(self.table[np.searchsorted(self.items, items)])
+        """On an accelerator the table is uploaded once, and only `items` cross over."""
+        places = np.searchsorted(self.items, items)
+        if not (self.takes_jax and _has_own_memory() and self.table.nbytes <= _RESIDENT_BYTES):
+            return self.as_given(self.table[places])
+        device = jax.config.jax_default_device
+        if device not in self._on_device:
+            self._on_device[device] = jnp.asarray(self.table)
+        return jnp.take(self._on_device[device], places, axis=0)
 
     def as_given(self, array: Any) -> AnyArray:
         """The kind of array that `encode` returned: JAX for JAX, and else writable NumPy."""
@@ -83,14 +63,18 @@ class Codes(NamedTuple):
             raise InputError(f"an interpolator turned codes of shape {z1.shape} into {z.shape}")
         return z.astype(z1.dtype)
 
+    def path(self, interpolator: Interpolator) -> Callable[[Triplets], Any]:
+        """From a batch of triplets to what is decoded between their ends."""
+        return lambda batch: self.decode(self.between(interpolator, batch.items[:, ::2], batch.lam))
+
     def decode(self, z: Flat) -> Any:
         return self.decoder(self.as_given(z).reshape(-1, *self.shape))
 
 
 def encode_items(
     encode: Callable[[Any], Any],
-    decode: Callable[[Any], Any],
-    inputs: Callable[[np.ndarray], Any],
+    decode: Callable[[Any], Any] | None,
+    inputs: Inputs,
     items: Int[np.ndarray, "..."],
     batch_size: int,
 ) -> Codes:
@@ -103,14 +87,44 @@ def encode_items(
         if isinstance(output, jax.Array):  # a short last batch would be compiled anew
             chosen = np.resize(chosen, batch_size)
         output = encode(inputs(chosen))
-        z = np.asarray(one_array(output, "encode"))
-        if z.shape[:1] != chosen.shape or not z.size:
-            raise InputError(f"encode returned shape {z.shape} for a batch of {len(chosen)} items")
-        if not np.isfinite(z).all():
-            raise InputError("encode returned codes that are not finite")
+        z = _checked_codes(output, len(chosen))
         if table is None:
-            dtype = z.dtype if jnp.issubdtype(z.dtype, jnp.floating) else np.float32
-            table = np.empty((len(items), z[0].size), dtype)
+            table = np.empty((len(items), z[0].size), z.dtype)
         table[start : start + count] = z[:count].reshape(count, -1)
     assert table is not None
     return Codes(items, table, z.shape[1:], decode, isinstance(output, jax.Array))
+
+
+def _checked_codes(output: Any, count: int) -> Float[np.ndarray, "batch ..."]:
+    z = np.asarray(one_array(output, "encode"))
+    if z.shape[:1] != (count,) or not z.size:
+        raise InputError(f"encode returned shape {z.shape} for a batch of {count} items")
+    if not jnp.issubdtype(z.dtype, jnp.floating):
+        raise InputError(
+            f"encode returned {z.dtype} codes. Integers, such as the indices of a VQ model's "
+            "codebook, cannot be interpolated: return their embeddings or the latent before "
+            "quantisation, as floats, and quantise in decode"
+        )
+    if not np.isfinite(z).all():
+        raise InputError("encode returned codes that are not finite")
+    return z
+
+
+def refuse_random_encoder(
+    encode: Callable[[Any], Any], inputs: Inputs, codes: Codes, batch_size: int
+) -> None:
+    """Encodes a few items again: two, or for JAX a batch of the size that is already compiled."""
+    probe = codes.items[: batch_size if codes.takes_jax else min(batch_size, 2)]
+    sample = codes.table[:: -(-len(codes.table) // 16)].astype(np.float32)
+    allowed = _NOISE**2 * sample.var(0).mean()
+    before = codes.table[: len(probe)].astype(np.float32)
+    # Another batch size may round differently, so only two equal calls can prove randomness.
+    for _ in range(2):
+        again = _checked_codes(encode(inputs(probe)), len(probe)).reshape(len(probe), -1)
+        if np.square(again - before).mean() <= allowed:
+            return
+        before = again.astype(np.float32)
+    raise InputError(
+        "encode is stochastic: it gave different codes for the same items. Return the posterior's "
+        "mean in place of a sample, and put the model in evaluation mode"
+    )

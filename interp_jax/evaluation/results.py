@@ -2,18 +2,24 @@
 
 import dataclasses
 import io
+import math
+from collections.abc import Sequence
+from os import PathLike
 from typing import Any
 
 import numpy as np
 
 from interp_jax.data.triplets import Triplets
+from interp_jax.evaluation.codes import Scores
+from interp_jax.evaluation.examples import Example
 from interp_jax.evaluation.intervals import estimate
-from interp_jax.evaluation.metrics import METRICS
+from interp_jax.evaluation.metrics import as_error
+from interp_jax.evaluation.rows import BASELINES, RECONSTRUCTION
 from interp_jax.evaluation.scoreboard import Scoreboard
+from interp_jax.evaluation.scorer import Items
 from interp_jax.evaluation.text import as_text
 
 FORMAT_VERSION = 1
-BASELINES = ("nearest", "crossfade")
 _SPAN_BINS = 5
 
 
@@ -24,6 +30,8 @@ class RunResults(Scoreboard):
     run: dict[str, Any] | None = None
     model: dict[str, Any] | None = None
     extras: dict[str, Scoreboard] = dataclasses.field(default_factory=dict)
+    examples: Sequence[Example] = ()
+    folder: str | None = None  # where the main job wrote them
 
     def __repr__(self) -> str:
         return as_text(self.to_dict())
@@ -46,25 +54,49 @@ class RunResults(Scoreboard):
         """Every case's `items`, `t` and `object`, and its scores as `<method>/<metric>`."""
         arrays: dict[str, Any] = {**self._cases(), "object": self.units.objects}
         for name, row in self.scores.items():
-            arrays |= {f"{name}/{metric}": row[metric] for metric in METRICS if metric in row}
+            arrays |= {f"{name}/{metric}": row[metric] for metric in self.metrics if metric in row}
         buffer = io.BytesIO()
         np.savez_compressed(buffer, **arrays)
         return buffer.getvalue()
 
+    def save(self, folder: str | PathLike[str], title: str = "Interpolation") -> None:
+        """Writes results.json, scores.npz, report.html, table.csv, table.tex and figures/."""
+        from interp_jax.report.files import save_results  # late: it needs Matplotlib
+
+        save_results(self, folder, title)
+
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
 class Results(RunResults):
-    """A scoreboard whose cases are `triplets`."""
+    """A scoreboard whose cases are `triplets`. `latent` is empty if there is no encoder."""
 
     triplets: Triplets
     latent: dict[str, Any]
+    labelled: Items  # those that the `lookup` row could use
+
+    @property
+    def baselines(self) -> dict[str, Scores]:
+        """The no-model rows."""
+        return {name: row for name, row in self.scores.items() if name in BASELINES}
+
+    @property
+    def methods(self) -> list[str]:
+        """The rows under test."""
+        return [name for name in self.scores if name not in (*BASELINES, RECONSTRUCTION)]
 
     def to_dict(self) -> dict[str, Any]:
         primary = self.protocol["primary_metric"]
-        champion = next(name for name in self.rivals(primary) if name not in BASELINES)
+        methods, others = (self.ranked([*own], primary) for own in (self.methods, self.baselines))
         return {
             **super().to_dict(),
-            "against_baselines": self._from(champion, *BASELINES, metric=primary),
+            "verdict": self._verdict(primary),
+            "among_methods": self.differences_from(
+                *methods, metric=primary, tests=math.comb(len(methods), 2)
+            ),
+            "against_baselines": {
+                "best": methods[0],
+                "methods": {name: self._lead(methods[0], name, primary) for name in others},
+            },
             "by_span": self._by_span(primary),
             "latent": self.latent,
             "thresholds": {
@@ -75,7 +107,46 @@ class Results(RunResults):
         }
 
     def _cases(self) -> dict[str, Any]:
-        return self.triplets._asdict()
+        return self.triplets._asdict() | {"blocks": self.units.blocks}
+
+    def _lead(self, method: str, baseline: str, metric: str) -> dict[str, Any]:
+        """`baseline` minus `method`. Corrected for the tries of the side that is ahead."""
+        sides = (self.methods, [*self.baselines])
+        tries = len(sides[self.ranked([method, baseline], metric)[0] == baseline])
+        return self.differences_from(method, baseline, metric=metric, tests=tries)["methods"][
+            baseline
+        ]
+
+    def _contest(self, metric: str) -> dict[str, Any] | None:
+        """The best method against the strongest no-model row that counts."""
+        rivals = self.rivals(metric)
+        method = next((name for name in rivals if name in self.methods), None)
+        baseline = next((name for name in rivals if name in BASELINES), None)
+        if not (method and baseline and self.metrics[metric].decisive):
+            return None
+        gap = self._lead(method, baseline, metric)
+        ahead = bool(gap["mean"]) and rivals[0] == method
+        return {
+            "outcome": "tie" if not gap["real"] else "beats" if ahead else "loses",
+            "ahead": ahead,
+            "method": method,
+            "baseline": baseline,
+            "difference": gap,
+        }
+
+    def _verdict(self, primary: str) -> dict[str, Any] | None:
+        if not (contest := self._contest(primary)):
+            return None
+        ours, theirs = (
+            as_error(self.mean(contest[side], primary).mean, self.metrics[primary])
+            for side in ("method", "baseline")
+        )
+        others = {name: self._contest(name) for name in self.metrics if name != primary}
+        return contest | {
+            "question": self.protocol["question"],
+            "error_ratio": ours / theirs if theirs > 0 else None,
+            "other_metrics": {name: own for name, own in others.items() if own},
+        }
 
     def _by_span(self, metric: str) -> list[dict[str, Any]]:
         span = self.triplets.span
@@ -89,6 +160,7 @@ class Results(RunResults):
                 "methods": {
                     name: {metric: estimate(row[metric][rows], self.units.take(rows))._asdict()}
                     for name, row in self.scores.items()
+                    if metric in row
                 },
             }
             for index in range(_SPAN_BINS)

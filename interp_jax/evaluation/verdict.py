@@ -1,58 +1,153 @@
-"""What the numbers mean, in plain sentences."""
+"""What the numbers mean, in plain sentences. The first one is the answer."""
 
 from typing import Any
 
-from interp_jax.evaluation.metrics import METRICS
+from interp_jax.evaluation.metrics import metric_in
+from interp_jax.evaluation.rows import LOOKUP
+from interp_jax.evaluation.table import number, plus_minus
+
+# Errors that differ by less than this share, and not significantly, are simply level.
+_LEVEL = 0.1
 
 
 def verdict(results: dict[str, Any]) -> list[str]:
-    sentences = [_ranking(results)]
-    if results["protocol"]["cases"] == "triplets":
-        sentences += [_against_baselines(results), _collapse(results)]
-    run = results["run"]
-    if run and run["settings"]["train.split"] in ("all", results["protocol"]["split"]):
-        sentences.append(
-            "The model was trained on the items scored here, so the scores flatter it."
-        )
-    return sentences
+    primary = results["protocol"]["primary_metric"]
+    if results.get("verdict"):
+        steps = (_answer, _margin, _flattery, _disagreement, _labels_alone, _distance, _methods)
+        sentences = [step(results) for step in (*steps, _collapse, _curvature)]
+    else:
+        sentences = [_ranking(results, results["differences"][primary], "rows"), _flattery(results)]
+    sentences[0] += " (STAND-IN DATA)" * results["data"]["stand_in"]
+    return list(filter(None, sentences))
 
 
-def _ranking(results: dict[str, Any]) -> str:
-    metric = results["protocol"]["primary_metric"]
-    best, gaps = (results["differences"][metric][key] for key in ("best", "methods"))
+def _score(results: dict[str, Any], row: str, metric: str | None = None) -> str:
+    metric = metric or results["protocol"]["primary_metric"]
+    return number(results["methods"][row][metric]["mean"], metric_in(results, metric))
+
+
+def _label(results: dict[str, Any]) -> str:
+    return metric_in(results, results["protocol"]["primary_metric"]).label
+
+
+def _is_level(contest: dict[str, Any]) -> bool:
+    ratio = contest["error_ratio"]
+    return not contest["difference"]["mean"] or (ratio is not None and abs(ratio - 1) < _LEVEL)
+
+
+def _answer(results: dict[str, Any]) -> str:
+    contest = results["verdict"]
+    rival = f"the strongest no-model row ({contest['baseline']}) on {contest['question']}"
+    if contest["outcome"] == "beats":
+        return f"Yes: the model beats {rival}."
+    if contest["outcome"] == "loses":
+        return f"No: the model LOSES to {rival}."
+    if _is_level(contest):
+        return f"No, it is a tie: the model is level with {rival}."
+    if contest["ahead"]:
+        return f"Not proven: the model is ahead of {rival}, but not significantly."
+    return f"No: the model is behind {rival}, though not significantly."
+
+
+def _margin(results: dict[str, Any]) -> str:
+    contest, protocol = results["verdict"], results["protocol"]
+    method, baseline, gap = contest["method"], contest["baseline"], contest["difference"]
+    sentence = (
+        f"{_label(results)} is {_score(results, method)} for {method}, its best method, and "
+        f"{_score(results, baseline)} for {baseline}"
+    )
+    if (ratio := contest["error_ratio"]) is not None:
+        share = f"{abs(ratio - 1):.0%} {'more' if ratio > 1 else 'less'} error"
+        sentence += f": {share}" if ratio < 2 else f": {ratio:,.1f} times the error"
+    if gap["high"] is None:
+        return f"{sentence}. There is too little data for an interval, so it counts as a tie."
+    size = {"mean": abs(gap["mean"]), "high": abs(gap["mean"]) + gap["high"] - gap["mean"]}
+    amount = plus_minus(size, metric_in(results, protocol["primary_metric"]))
+    outcome = "is significant" if gap["real"] else "is not significant, so it counts as a tie"
+    return f"{sentence}. The paired difference, {amount} ({protocol['interval']}), {outcome}."
+
+
+def _disagreement(results: dict[str, Any]) -> str:
+    contest = results["verdict"]
+    clauses = [
+        f"{metric_in(results, name).label} is {_score(results, own['method'], name)} for "
+        f"{own['method']} and {_score(results, own['baseline'], name)} for {own['baseline']}"
+        + " (not significant)"
+        * (own["outcome"] == "tie")
+        for name, own in contest["other_metrics"].items()
+        if own["ahead"] != contest["ahead"] and own["difference"]["mean"]
+    ]
+    side = "a no-model row" if contest["ahead"] else "the model"
+    return f"The metrics disagree, as others put {side} ahead: {'; '.join(clauses)}." * bool(
+        clauses
+    )
+
+
+def _labels_alone(results: dict[str, Any]) -> str:
+    if LOOKUP not in results["methods"] or LOOKUP not in results["protocol"]["unranked"]:
+        return ""
+    return (
+        f"The model did not train on t, so {LOOKUP} does not count against it. That row shows what "
+        f"the labels alone would give: {_label(results)} {_score(results, LOOKUP)}."
+    )
+
+
+def _distance(results: dict[str, Any]) -> str:
+    steps = results["protocol"].get("steps_from_training")
+    if steps is None:
+        return ""
+    sentence = f"The median scored item is {steps:g} step{'s' * (steps != 1)} from a training item"
+    if results["data"]["split_by"] == "gap":
+        return f"{sentence}."
+    return (
+        f"{sentence}, so remembering can pass for interpolating. A split by gap or by object asks "
+        "a harder question."
+    )
+
+
+def _methods(results: dict[str, Any]) -> str:
+    among = results["among_methods"]
+    return _ranking(results, among, "model's methods") if among["methods"] else ""
+
+
+def _ranking(results: dict[str, Any], differences: dict[str, Any], among: str) -> str:
+    best, gaps = differences["best"], differences["methods"]
     behind = [name for name, gap in gaps.items() if gap["real"]]
     level = [name for name in gaps if name not in behind]
-    sentence = f"{best} has the best {METRICS[metric].label}."
-    if behind:
-        sentence += f" Its lead is real over {_listed(behind)}."
-    if level:
-        sentence += f" The data cannot tell it from {_listed(level)}."
-    return sentence
-
-
-def _against_baselines(results: dict[str, Any]) -> str:
-    higher_is_better = METRICS[results["protocol"]["primary_metric"]].higher_is_better
-    contest = results["against_baselines"]
-    outcomes: dict[str, list[str]] = {}
-    for name, gap in contest["methods"].items():
-        ahead = (gap["mean"] < 0) == higher_is_better
-        if gap["real"]:
-            outcome = "beats" if ahead else "LOSES to"
-        else:
-            outcome = "is not clearly ahead of" if ahead else "is not clearly behind"
-        outcomes.setdefault(outcome, []).append(name)
-    clauses = " and ".join(f"{outcome} {_listed(names)}" for outcome, names in outcomes.items())
-    return f"Against the no-model rows, the model's best method ({contest['best']}) {clauses}."
+    clauses = [f"is significantly ahead of {_listed(behind)}"] if behind else []
+    clauses += [f"ties with {_listed(level)}"] if level else []
+    return (
+        f"Among the {among}, by {_label(results)}, {best} {', and '.join(clauses) or 'is alone'}."
+    )
 
 
 def _collapse(results: dict[str, Any]) -> str:
-    latent, metric = results["latent"], METRICS[results["protocol"]["primary_metric"]]
+    if "collapsed" not in (latent := results["latent"]):
+        return ""
+    metric = metric_in(results, results["protocol"]["primary_metric"])
     return (
         f"The latent {'COLLAPSED' if latent['collapsed'] else 'did not collapse'}: "
-        f"{metric.label} is {latent['own_code']:.{metric.digits}f} from an item's own code and "
-        f"{latent['mean_code']:.{metric.digits}f} from the mean code; "
+        f"{metric.label} is {number(latent['own_code'], metric)} from an item's own code and "
+        f"{number(latent['mean_code'], metric)} from the mean code; "
         f"{latent['active_units']:,} of {latent['size']:,} latent units are active."
     )
+
+
+def _curvature(results: dict[str, Any]) -> str:
+    angles = results["latent"].get("curvature", {})
+    if not angles or None in angles.values():
+        return ""
+    return (
+        f"Between scored items, the codes turn by {angles['codes']['mean']:.1f} degrees "
+        f"on average (their curvature), and the items themselves by {angles['pixels']['mean']:.1f}."
+    )
+
+
+def _flattery(results: dict[str, Any]) -> str:
+    run, split = results["run"], results["protocol"]["split"]
+    if run and (run["settings"]["train.split"] in ("all", split) or split == "all"):
+        return "The model was trained on items that are scored here, so the scores flatter it."
+    return ""
 
 
 def _listed(names: list[str]) -> str:

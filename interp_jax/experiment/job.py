@@ -2,8 +2,7 @@
 
 import collections
 import contextlib
-import csv
-import io
+import dataclasses
 import json
 import sys
 from collections.abc import Callable, Sequence
@@ -14,36 +13,45 @@ import jax
 from etils import epath
 from ml_collections import ConfigDict
 
-from interp_jax.config import base, default_workdir, override
+from interp_jax.config import default_workdir, override
 from interp_jax.data.cache import release
+from interp_jax.data.description import describe
 from interp_jax.data.readers.registry import read_data
-from interp_jax.data.sequences import Sequences, describe
+from interp_jax.data.sequences import Sequences
 from interp_jax.errors import InputError
+from interp_jax.evaluation.batches import full_precision
 from interp_jax.evaluation.program_memory import make_room
 from interp_jax.evaluation.results import RunResults
 from interp_jax.experiment import assembly
 from interp_jax.experiment.checks import check
-from interp_jax.experiment.run import Run, load
+from interp_jax.experiment.run import load
 from interp_jax.experiment.scoring import check_scorable, remembering, score_run
 from interp_jax.experiment.workdir import (
     Experiment,
     claimed,
-    locate,
+    config_from,
+    continuing,
+    is_started,
+    read_experiment,
     refuse_another,
+    scored_step,
+    scoring_folder,
     stored_settings,
     write_experiment,
-    write_whole,
 )
+from interp_jax.files import locate
 from interp_jax.objectives.objective import Objective
 from interp_jax.training import checkpoints, hosts
 from interp_jax.training.loop import Member, Schedule, train
 from interp_jax.training.step import replicate
+from interp_jax.versions import refuse_faulty_jaxlib
 
 
 class _Job(NamedTuple):
     experiment: Experiment
     objective: Objective
     member: Member
+    names: dict[str, Any]
 
 
 def train_and_evaluate(
@@ -51,23 +59,43 @@ def train_and_evaluate(
 ) -> RunResults:
     """Trains up to `train.steps`, going on from any checkpoint, then scores and reports.
 
-    With `eval_only` the latest checkpoint is scored as it is.
+    The run's own eval settings are those that it was last trained with, and they write the files at
+    the top of the work directory. Scoring it again with others writes a folder in `evaluations/`.
+
+    Args:
+        config: from `load_config`.
+        workdir: where the run is kept. By default it is `runs/<config>-<hash of the settings>`.
+        eval_only: whether to score the latest checkpoint as it is, with no training.
+
+    Returns:
+        The scores. Their `folder` holds the report.
+
+    >>> config = interp_jax.load_config("configs/quickstart.py")  # doctest: +SKIP
+    >>> print(interp_jax.train_and_evaluate(config, "runs/first"))  # doctest: +SKIP
     """
+    if not isinstance(config, ConfigDict):
+        raise InputError(f"config must come from interp_jax.load_config, and is {config!r:.60}")
     path = locate(workdir or default_workdir(config))
     # On the devices at once, so that the host does not keep a second copy all through training.
     job, data = _prepare(config, path, replicate)
-    if eval_only and not checkpoints.latest_step(job.member.folder):
+    experiment = job.experiment
+    if eval_only and not is_started(path):
         raise InputError(f"{path} has no checkpoint to evaluate")
     with contextlib.ExitStack() as lock:
-        if _claim(job, lock, eval_only) < config.train.steps and not eval_only:
+        step, folder = _claim(job, lock, eval_only)
+        if step < config.train.steps and not eval_only:
             _train([job])
         del job
-        run = remembering(load(path), data)
-        results = score_run(run, data)
-        with hosts.together():
-            if hosts.is_lead():
-                _write_outputs(run, data, results, path)
-        return results
+        with full_precision():
+            run = remembering(load(path)._replace(config=experiment.config), data)
+            results = score_run(run, data)
+            with hosts.together():
+                if hosts.is_lead():
+                    # Imported late, so that the first step does not wait for Matplotlib.
+                    from interp_jax.experiment.outputs import write_outputs
+
+                    write_outputs(run, data, results, path, folder)
+        return dataclasses.replace(results, folder=str(folder))
 
 
 def train_together(runs: Sequence[tuple[ConfigDict, str]]) -> None:
@@ -79,7 +107,8 @@ def train_together(runs: Sequence[tuple[ConfigDict, str]]) -> None:
     teams = collections.defaultdict(list)
     with contextlib.ExitStack() as locks:
         for job in jobs:
-            if (step := _claim(job, locks, eval_only=False)) < job.experiment.config.train.steps:
+            step, _ = _claim(job, locks, eval_only=False)
+            if step < job.experiment.config.train.steps:
                 leaves, structure = jax.tree.flatten(job.member.data)
                 shapes = tuple(leaf.shape for leaf in leaves)
                 teams[step, json.dumps(job.experiment.data), structure, shapes].append(job)
@@ -91,7 +120,9 @@ def _prepare(
     config: ConfigDict, path: epath.Path, place: Callable[[Any], Any]
 ) -> tuple[_Job, Sequences]:
     """Refuses all that it can before anything is written. `place` is given the training data."""
+    refuse_faulty_jaxlib()
     check(config)
+    config = continuing(config, path)
     make_room()
     data = read_data(config.data, config.seed)
     check_scorable(config, data)
@@ -100,28 +131,36 @@ def _prepare(
     objective = assembly.build_objective(config, experiment.data)
     member = Member(place(assembly.training_data(config, data)), config.seed, path)
     release(data.x)
-    return _Job(experiment, objective, member), data
+    return _Job(experiment, objective, member, data.item_kind.names(data.x)), data
 
 
-def _claim(job: _Job, lock: contextlib.ExitStack, eval_only: bool) -> int:
-    """Takes the work directory until `lock` ends, and returns the step that it has reached."""
+def _claim(job: _Job, lock: contextlib.ExitStack, eval_only: bool) -> tuple[int, epath.Path]:
+    """Takes the work directory until `lock` ends. Returns its step, and where the scores go."""
     path, steps = job.member.workdir, job.experiment.config.train.steps
     with hosts.together():
         if hosts.is_lead():
             lock.enter_context(claimed(path))
         refuse_another(path, job.experiment)
     step = checkpoints.latest_step(job.member.folder)
+    if eval_only and not step:
+        raise InputError(f"{path} has no checkpoint to evaluate")
     if step > steps and not eval_only:
         raise InputError(
             f"{path} is at step {step}, past train.steps={steps}; "
             "add --eval_only to score it, or choose another --workdir"
         )
+    record, folder = job.experiment, path
+    with hosts.together():
+        if eval_only or step == steps == scored_step(path):
+            own = read_experiment(path).config
+            folder = scoring_folder(path, own, record.config, step)
+            record = record._replace(config=override(own, {"data.path": record.config.data.path}))
     with hosts.together():
         if hosts.is_lead():
             _say(f"data: {describe(job.experiment.data)}")
             _say(f"work directory: {path}" + (f", at step {step}" if step else ""))
-            write_experiment(path, job.experiment)
-    return step
+            write_experiment(path, record, job.names)
+    return step, folder
 
 
 def _train(jobs: Sequence[_Job]) -> None:
@@ -135,32 +174,20 @@ def is_finished(config: ConfigDict, workdir: str | PathLike[str]) -> bool:
     path = locate(workdir)
     if not (path / "results.json").exists():
         return False
+    config = continuing(config, path)
     data = read_data(config.data, config.seed)
     refuse_another(path, Experiment(config, data.summary(), data.fingerprint))
-    run = json.loads((path / "results.json").read_bytes())["run"]
+    scores = (
+        scoring_folder(path, read_experiment(path).config, config, config.train.steps)
+        / "results.json"
+    )
+    if not scores.exists():
+        return False
+    run = json.loads(scores.read_bytes())["run"]
     # Settings added since it was scored have their defaults, and those of sweeps play no part.
-    there, here = stored_settings(override(base(), run["settings"])), stored_settings(config)
+    there, here = stored_settings(config_from(run["settings"])), stored_settings(config)
     changed = [key for key in here if there.get(key) != here[key] and not key.startswith("sweep.")]
     return run["step"] == config.train.steps and not changed
-
-
-def _write_outputs(run: Run, data: Sequences, results: RunResults, path: epath.Path) -> None:
-    # Imported late, so that the first step does not wait for Matplotlib.
-    from interp_jax.report.html import run_report
-
-    write_whole(path / "metrics.csv", _as_csv(run.history))
-    write_whole(path / "scores.npz", results.to_npz())
-    write_whole(path / "report.html", run_report(run, data, results))
-    # Last, since it is what marks the run as finished.
-    write_whole(path / "results.json", json.dumps(results.to_dict(), indent=2, allow_nan=False))
-
-
-def _as_csv(history: checkpoints.History) -> str:
-    text = io.StringIO()
-    writer = csv.DictWriter(text, sorted(history[0], key=lambda name: name != "step"))
-    writer.writeheader()
-    writer.writerows(history)
-    return text.getvalue()
 
 
 def _say(line: str) -> None:

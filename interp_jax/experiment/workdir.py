@@ -1,10 +1,10 @@
-"""The work directory: whose it is, who may write to it, and writing whole files."""
+"""The work directory: whose it is, who may write to it, and where each scoring goes."""
 
 import contextlib
+import hashlib
 import json
-from collections.abc import Iterator
-from os import PathLike
-from pathlib import Path
+import re
+from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 import filelock
@@ -12,18 +12,26 @@ from etils import epath
 from ml_collections import ConfigDict
 
 from interp_jax.config import base, flatten, identity, override
-from interp_jax.errors import InputError, writing
+from interp_jax.errors import InputError
+from interp_jax.files import is_remote, locate, write_whole
+from interp_jax.items import kind_in
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _RECORD = "experiment.json"
 _OUTPUTS = (
     "checkpoints",
     "tensorboard",
+    "evaluations",
+    "figures",
     "metrics.csv",
+    "names.json",
     "scores.npz",
+    "table.csv",
+    "table.tex",
     "results.json",
     "report.html",
 )
+_LONGEST_NAME = 100
 
 
 class Experiment(NamedTuple):
@@ -34,14 +42,8 @@ class Experiment(NamedTuple):
     fingerprint: str
 
 
-def locate(workdir: str | PathLike[str]) -> epath.Path:
-    """Local paths become absolute, as Orbax needs; `gs://` paths are kept."""
-    path = epath.Path(workdir)
-    return path if is_remote(path) else epath.Path(Path(workdir).expanduser().resolve())
-
-
-def is_remote(path: epath.Path) -> bool:
-    return "://" in str(path)
+def is_started(workdir: epath.Path) -> bool:
+    return (workdir / _RECORD).exists()
 
 
 def read_experiment(workdir: epath.Path) -> Experiment:
@@ -52,10 +54,15 @@ def read_experiment(workdir: epath.Path) -> Experiment:
         record = json.loads(path.read_bytes())
         if record["format_version"] > FORMAT_VERSION:
             raise InputError("it was written by a newer interp_jax; upgrade to read it")
-        # Settings added since the run was stored take their defaults.
-        return Experiment(override(base(), record["config"]), record["data"], record["fingerprint"])
+        summary = {"kind": kind_in(record["data"]), **record["data"]}
+        return Experiment(config_from(record["config"]), summary, record["fingerprint"])
     except (ValueError, KeyError, TypeError) as error:
         raise InputError(f"cannot read {path}: {error}") from error
+
+
+def config_from(settings: Mapping[str, Any]) -> ConfigDict:
+    """Settings added since they were saved take their defaults, and format 1 keeps its split."""
+    return override(base(), {"data.split_version": 1, **settings})
 
 
 def stored_settings(config: ConfigDict) -> dict[str, Any]:
@@ -64,31 +71,83 @@ def stored_settings(config: ConfigDict) -> dict[str, Any]:
     return json.loads(json.dumps(flatten(config) | {"data.path": path}))
 
 
-def write_experiment(workdir: epath.Path, experiment: Experiment) -> None:
+def write_experiment(workdir: epath.Path, experiment: Experiment, names: Mapping[str, Any]) -> None:
+    """`names` are those of the data's nodes, rows or columns."""
     record = {"format_version": FORMAT_VERSION, **experiment._asdict()}
     record["config"] = stored_settings(experiment.config)
     write_whole(workdir / _RECORD, json.dumps(record, indent=2))
+    if names:
+        write_whole(workdir / "names.json", json.dumps(names))
+
+
+def continuing(config: ConfigDict, workdir: epath.Path) -> ConfigDict:
+    """`config`, with the split of the run in `workdir` if that run began under format 1."""
+    if not is_started(workdir) or (there := read_experiment(workdir).config.data).split_version > 1:
+        return config
+    # These two meant the same then.
+    alike = {there.split_by, config.data.split_by} <= {"auto", "paper"}
+    split_by = there.split_by if alike else config.data.split_by
+    return override(config, {"data.split_version": 1, "data.split_by": split_by})
+
+
+def scored_step(workdir: epath.Path) -> int:
+    """That of the results at the top of `workdir`, or 0 if there are none that can be read."""
+    try:
+        return json.loads((workdir / "results.json").read_bytes())["run"]["step"]
+    except (OSError, ValueError, KeyError, TypeError):
+        return 0
+
+
+def scoring_folder(
+    workdir: epath.Path, own: ConfigDict, config: ConfigDict, step: int
+) -> epath.Path:
+    """`workdir` for the run's `own` eval settings, and else a subfolder named for the changes.
+
+    A `step` before the one that was scored, as after a damaged checkpoint, is such a change too.
+    """
+    there, here = stored_settings(own), stored_settings(config)
+    here |= {"eval.step": step} if step < scored_step(workdir) else {}
+    changes = ",".join(
+        f"{key.removeprefix('eval.')}={'+'.join(value) if isinstance(value, list) else value}"
+        for key, value in sorted(here.items())
+        if key.startswith("eval.") and value != there.get(key)
+    )
+    name = re.sub(r"[^\w=,+.-]", "_", changes)
+    if len(name) > _LONGEST_NAME:
+        name = f"{name[:_LONGEST_NAME]}-{hashlib.sha256(changes.encode()).hexdigest()[:8]}"
+    return workdir / "evaluations" / name if name else workdir
 
 
 def refuse_another(workdir: epath.Path, experiment: Experiment) -> None:
     """Raises unless `workdir` holds this experiment or nothing that a run would overwrite."""
     advice = "choose another --workdir"
-    if not (workdir / _RECORD).exists():
+    if not is_started(workdir):
         for name in _OUTPUTS:
             if (workdir / name).exists():
                 raise InputError(f"{workdir} already holds another program's {name}; {advice}")
         return
-    stored = read_experiment(workdir)
-    there, here = identity(stored.config), identity(experiment.config)
-    changes = [
-        f"{key} is {there.get(key)!r} there and {value!r} here"
-        for key, value in here.items()
-        if value != there.get(key)
-    ]
-    if not changes and stored.fingerprint != experiment.fingerprint:
-        changes = ["the data has changed since it was trained"]
-    if changes:
-        raise InputError(f"{workdir} holds a different experiment ({'; '.join(changes)}); {advice}")
+    begun = read_experiment(workdir)
+    if changes := _changes(identity(begun.config), identity(experiment.config)):
+        raise InputError(f"{workdir} holds a different experiment ({changes}); {advice}")
+    if begun.fingerprint != experiment.fingerprint:
+        shown = ("items", "groups", "shape", "nodes", "edges", "t_range", "period", "splits")
+        changes = _changes(*({k: own.data.get(k) for k in shown} for own in (begun, experiment)))
+        older = "content" not in begun.data
+        raise InputError(
+            f"the data has changed since {workdir} was trained"
+            + ", or this release reads it differently, as CHANGELOG.md explains" * older
+            + f" ({changes})" * bool(changes)
+            + ". Its model still loads with interp_jax.load; "
+            + f"to train on the data as it reads now, {advice}"
+        )
+
+
+def _changes(there: Mapping[str, Any], here: Mapping[str, Any]) -> str:
+    return "; ".join(
+        f"{key} is {there.get(key)!r} there and {here.get(key)!r} here"
+        for key in {**here, **there}
+        if here.get(key) != there.get(key)
+    )
 
 
 @contextlib.contextmanager
@@ -102,15 +161,3 @@ def claimed(workdir: epath.Path) -> Iterator[None]:
             except filelock.Timeout as error:
                 raise InputError(f"another run is using {workdir}") from error
         yield
-
-
-def write_whole(path: epath.Path, content: str | bytes) -> None:
-    """A crash or a full disk leaves the old file, never half of the new one."""
-    partial = path.with_name(f".{path.name}.partial")
-    content = content.encode(errors="replace") if isinstance(content, str) else content
-    with writing(path):
-        try:
-            partial.write_bytes(content)
-            partial.replace(path)
-        finally:
-            partial.unlink(missing_ok=True)

@@ -4,24 +4,46 @@ import base64
 import io
 from typing import Any
 
+import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from interp_jax.data.sequences import Sequences
+from interp_jax.data.description import as_dates, t_labels
+from interp_jax.evaluation.examples import TRUTH, Example
+from interp_jax.evaluation.metrics import metric_in
 from interp_jax.evaluation.table import heading
 
+# Narrow enough for a phone's screen and for a column of a paper.
+WIDTH = 4.8
 NOT_METHODS: dict[str, dict[str, Any]] = {
-    "nearest": {"color": "0.55", "linestyle": ":"},
-    "crossfade": {"color": "0.2", "linestyle": "--"},
-    "reconstruction": {"color": "0.55", "linestyle": "-."},
+    "nearest": {"color": "0.6", "linestyle": ":"},
+    "crossfade": {"color": "0.35", "linestyle": "--"},
+    "flow": {"color": "0.1", "linestyle": (0, (4, 1, 1, 1, 1, 1))},
+    "lookup": {"color": "0.1", "linestyle": ":"},
+    "pixels": {"color": "0.35", "linestyle": "--"},
+    "reconstruction": {"color": "0.6", "linestyle": "-."},
+    TRUTH: {"color": "0.82", "linewidth": 5, "zorder": 1},
 }
+_ASIDE = 0.012  # of the axis, between one row's error bars and the next's
+
+
+def figure_bytes(figure: Figure, kind: str) -> bytes:
+    """A PDF gets no date, so that it can be reproduced, and none of the fonts that journals ban."""
+    buffer = io.BytesIO()
+    with matplotlib.rc_context({"pdf.fonttype": 42}):
+        metadata = {"CreationDate": None} if kind == "pdf" else None
+        figure.savefig(buffer, format=kind, dpi=180, metadata=metadata)
+    figure.set_layout_engine("none")  # it is laid out now, and need not be for the next format
+    return buffer.getvalue()
+
+
+def data_uri(content: bytes, kind: str) -> str:
+    return f"data:image/{kind};base64,{base64.b64encode(content).decode()}"
 
 
 def figure_uri(figure: Figure) -> str:
-    buffer = io.BytesIO()
-    figure.savefig(buffer, format="png", dpi=110)
-    return f"data:image/png;base64,{base64.b64encode(buffer.getvalue()).decode()}"
+    return data_uri(figure_bytes(figure, "png"), "png")
 
 
 def plain(text: str) -> str:
@@ -34,42 +56,92 @@ def tidy(axes: Axes) -> None:
     axes.grid(alpha=0.25)
 
 
-def by_span(results: dict[str, Any]) -> str:
+def with_legend(figure: Figure, axes: Axes) -> Figure:
+    """Adds the legend of `axes` under the figure, which grows to hold it."""
+    handles, labels = axes.get_legend_handles_labels()
+    columns = 2 if max(map(len, labels)) > 14 else 3
+    figure.set_figheight(figure.get_figheight() + 0.21 * -(-len(labels) // columns))
+    figure.legend(
+        handles, labels, loc="outside lower center", ncols=columns, frameon=False, fontsize=9
+    )
+    return figure
+
+
+def _panels(count: int, columns: int, height: float, **options: Any) -> tuple[Figure, list[Axes]]:
+    columns = min(columns, count)
+    rows = -(-count // columns)
+    figure = Figure((WIDTH, 0.4 + height * rows), layout="constrained")
+    panels = list(figure.subplots(rows, columns, squeeze=False, **options).ravel())
+    for axes in panels[count:]:
+        axes.remove()
+    for axes in panels[:count]:
+        tidy(axes)
+    return figure, panels[:count]
+
+
+def by_span(results: dict[str, Any]) -> Figure:
     metric, bins = results["protocol"]["primary_metric"], results["by_span"]
-    figure = Figure((8, 3.4), layout="constrained")
-    axes = figure.subplots()
-    centres = [(entry["from"] + entry["to"]) / 2 for entry in bins]
-    for name in results["methods"]:
-        means = [entry["methods"][name][metric]["mean"] for entry in bins]
-        axes.plot(centres, means, marker=".", label=plain(name), **NOT_METHODS.get(name, {}))
-    axes.set(xlabel="span t3 - t1", ylabel=heading(metric))
-    tidy(axes)
-    figure.legend(loc="outside right upper", frameon=False)
-    return figure_uri(figure)
+    figure, (axes,) = _panels(1, 1, 2.7)
+    centres = np.array([(entry["from"] + entry["to"]) / 2 for entry in bins])
+    names = list(bins[0]["methods"])
+    curves = {
+        name: np.array([[*entry["methods"][name][metric].values()] for entry in bins], float).T
+        for name in names
+    }
+    for place, (name, (mean, _, high)) in enumerate(curves.items()):
+        x = centres + _ASIDE * (place - len(names) / 2) * bins[-1]["to"] * (len(bins) > 1) * 0.6
+        style = {
+            "marker": ".",
+            "label": plain(name),
+            "elinewidth": 0.7,
+            **NOT_METHODS.get(name, {}),
+        }
+        axes.errorbar(x, mean, np.nan_to_num(high - mean), **style)
+    # Intervals from a few stretches can be so wide that the curves would vanish between their ends.
+    means = np.concatenate([mean for mean, _, _ in curves.values()])
+    (low, high), margin = axes.get_ylim(), 0.5 * np.ptp(means) or np.inf
+    axes.set_ylim(
+        max(low, means.min() - margin, -0.02 * abs(means.max())), min(high, means.max() + margin)
+    )
+    unit = results["data"].get("time_unit")
+    axes.set_xlabel("span from t1 to t3" + f", in {unit}" * bool(unit))
+    axes.set_ylabel(plain(heading(metric_in(results, metric))))
+    return with_legend(figure, axes)
 
 
-def edge_counts(data: Sequences, t: np.ndarray, predicted: dict[str, np.ndarray]) -> str:
-    figure = Figure((8, 3.4), layout="constrained")
-    axes = figure.subplots()
-    order = np.argsort(data.t)
-    axes.plot(data.t[order], data.x.scored.sum(1)[order], color="0.75", linewidth=4, label="truth")
-    for name, counts in predicted.items():
-        if name != "truth":
-            axes.plot(t, counts, label=plain(name), **NOT_METHODS.get(name, {}))
-    axes.set(xlabel="t", ylabel="edges")
-    tidy(axes)
-    figure.legend(loc="outside right upper", frameon=False)
-    return figure_uri(figure)
+def traces(example: Example, data: dict[str, Any]) -> Figure:
+    """Some numbers of each frame against t."""
+    titles = list(example.rows[TRUTH]["traces"])
+    figure, panels = _panels(len(titles), 2, 2.6 if len(titles) == 1 else 1.6, sharex=True)
+    t = as_dates(example.t, data) if data.get("time_unit") else example.t
+    for axes, title in zip(panels, titles, strict=True):
+        for name, drawn in example.rows.items():
+            axes.plot(t, drawn["traces"][title], label=plain(name), **NOT_METHODS.get(name, {}))
+        axes.set_title(plain(title), fontsize=10)
+        axes.tick_params("x", labelrotation=45 if data.get("time_unit") else 0, labelsize=8)
+    panels[-1].set_xlabel("t")
+    return with_legend(figure, panels[0])
 
 
-def loss_curves(history: list[dict[str, float]]) -> str:
-    names = [name for name in history[0] if name != "step"]
-    figure = Figure((2.7 * len(names), 2.5), layout="constrained")
-    steps = [row["step"] for row in history]
-    for axes, name in zip(figure.subplots(1, len(names), squeeze=False)[0], names, strict=True):
-        values = np.array([row[name] for row in history])
+def profiles(example: Example, data: dict[str, Any]) -> Figure:
+    """Whole items as curves, a quarter, half and three quarters of the way along."""
+    frames = np.unique(np.linspace(0, len(example.t) - 1, 5)[1:-1].round().astype(int))
+    figure, panels = _panels(len(frames), 1, 1.3, sharex=True)
+    for axes, frame, t in zip(panels, frames, t_labels(example.t[frames], data), strict=True):
+        for name, drawn in example.rows.items():
+            axes.plot(drawn["profiles"][frame], label=plain(name), **NOT_METHODS.get(name, {}))
+        axes.set_title(f"t = {t}", fontsize=10)
+    panels[-1].set_xlabel("position in the item")
+    return with_legend(figure, panels[0])
+
+
+def loss_curves(history: list[dict[str, float]]) -> Figure:
+    names = list(dict.fromkeys(name for row in history for name in row if name != "step"))
+    figure, panels = _panels(len(names), 2, 1.7)
+    for axes, name in zip(panels, names, strict=True):
+        steps, values = np.array([(row["step"], row[name]) for row in history if name in row]).T
         axes.plot(steps, values, marker="." if len(steps) < 30 else "")
         wide = 0 < 10 * values.min() < values.max()
-        axes.set(title=name.replace("_", " "), xlabel="step", yscale="log" if wide else "linear")
-        tidy(axes)
-    return figure_uri(figure)
+        axes.set(xlabel="step", yscale="log" if wide else "linear")
+        axes.set_title(plain(name.replace("_", " ")), fontsize=10)
+    return figure

@@ -1,29 +1,29 @@
-"""A run's report: one HTML page that needs no other file."""
+"""The report on one evaluation: an HTML page that needs no other file, and its figures."""
 
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
 
 import jinja2
-import numpy as np
+from matplotlib.figure import Figure
 
-from interp_jax.config import flatten
-from interp_jax.data.sequences import Sequences, describe, short
-from interp_jax.evaluation.codes import Codes, Interpolator, encode_items
-from interp_jax.evaluation.images import ImageJudge
-from interp_jax.evaluation.judges import judge_for
+from interp_jax.data.description import describe, t_labels
+from interp_jax.evaluation.examples import TRUTH, Example
 from interp_jax.evaluation.model_facts import facts
-from interp_jax.evaluation.results import Results, RunResults
-from interp_jax.evaluation.table import EXTRAS, ROW_NOTES, score_table, table_note
+from interp_jax.evaluation.rows import BASELINES, ROW_NOTES
+from interp_jax.evaluation.table import EXTRAS, score_table, table_note
 from interp_jax.evaluation.verdict import verdict
-from interp_jax.experiment.run import Run
-from interp_jax.experiment.scoring import analogy_methods, find_path
-from interp_jax.geometry import point_along
-from interp_jax.graphs import Snapshots
-from interp_jax.pixels import to_bytes
-from interp_jax.report import charts, latent, pictures
-from interp_jax.report.samples import model_grids
+from interp_jax.items import KINDS
+from interp_jax.report import charts, pictures
+from interp_jax.report.pictures import Grid
 
-_ANALOGIES, _DOTS = 8, 150
-_MATRIX_TITLE = "Adjacency: sources down, targets across, in order of first appearance"
+
+class Chart(NamedTuple):
+    """`name` is that of its files."""
+
+    name: str
+    title: str
+    figure: Figure
+    note: str = ""
 
 
 def render(template: str, **values: Any) -> str:
@@ -32,89 +32,71 @@ def render(template: str, **values: Any) -> str:
     return environment.get_template(template).render(**values).lstrip()
 
 
-def run_report(run: Run, data: Sequences, results: RunResults) -> str:
-    summary = results.to_dict()
-    shown: dict[str, Any] = {"grids": [], "figures": {}}
-    if isinstance(results, Results):
-        shown = _path_pictures(run, data, results) | {"by_span": charts.by_span(summary)}
-    if isinstance(data.x, np.ndarray):
-        for name, rows in model_grids(run, data).items():
-            strips = {label: pictures.strip(to_bytes(row)) for label, row in rows.items()}
-            shown["grids"].append({"name": name, "t": [], "rows": strips})
-    shown["figures"]["Training"] = charts.loss_curves(run.history)
-    boards = {"Scores": summary} | {EXTRAS[name]: summary[name] for name in results.extras}
-    subject = "interpolation" if isinstance(results, Results) else run.config.model.name
-    return render(
+def report(
+    results: dict[str, Any],
+    examples: Sequence[Example],
+    title: str,
+    grids: Sequence[Grid] = (),
+    diagnostics: Sequence[Chart] = (),
+) -> tuple[str, dict[str, bytes]]:
+    """The page, and the content of each figure's files by name."""
+    data, files = results["data"], {}
+    stand_in = " (stand-in data)" * data["stand_in"]
+
+    def saved(chart: Chart) -> dict[str, str]:
+        if stand_in:
+            chart.figure.suptitle("Stand-in data", x=0.99, ha="right", fontsize=7, color="0.4")
+        for kind in ("png", "pdf"):
+            files[f"{chart.name}.{kind}"] = charts.figure_bytes(chart.figure, kind)
+        uri = charts.data_uri(files[f"{chart.name}.png"], "png")
+        return {"title": chart.title, "note": chart.note, "uri": uri}
+
+    paths, movies = [], []
+    for number, example in enumerate(examples, 1):
+        name = "The sequence" if data["groups"] == 1 else example.name
+        leading = example._replace(rows=_leading_rows(example, results))
+        path: dict[str, Any] = {"name": name, "curves": []}
+        if "pictures" in example.rows[TRUTH]:
+            rows = {row: own["pictures"][example.columns] for row, own in example.rows.items()}
+            columns = t_labels(example.t[example.columns], data)
+            path["leading"] = Grid(name, {row: rows.pop(row) for row in leading.rows}, columns)
+            path["others"] = rows and Grid(name, rows, columns)
+            saved(Chart(f"path_{number}", name, path["leading"].figure()))
+            movies.append({row: own["pictures"] for row, own in leading.rows.items()})
+        for key, draw in (("profiles", charts.profiles), ("traces", charts.traces)):
+            if key in example.rows[TRUTH]:
+                path["curves"].append(saved(Chart(f"{key}_{number}", name, draw(leading, data))))
+        paths.append(path)
+
+    answer, *details = verdict(results)
+    by_span = results.get("by_span") and Chart("by_span", "Error by span", charts.by_span(results))
+    boards = {title: results[name] for name, title in EXTRAS.items() if name in results}
+    page = render(
         "run.html",
-        title=f"{run.config.name}: {subject} after {run.step:,} steps",
-        data_line=describe(summary["data"]),
-        stand_in=data.stand_in,
-        verdict=verdict(summary),
-        facts=facts(summary["model"]),
-        tables={title: (score_table(board), table_note(board)) for title, board in boards.items()},
+        title=title,
+        answer=answer,
+        outcome=(results.get("verdict") or {}).get("outcome"),
+        details=details,
+        data_line=describe(data),
+        stand_in=data["stand_in"],
+        paths=paths,
+        drawing_note=KINDS[data["kind"]].drawing_note,
+        animation=movies and (list(movies[0]), pictures.animation(movies)),
+        scores=(score_table(results), table_note(results)),
+        by_span=by_span and saved(by_span),
+        extras={title: (score_table(own), table_note(own)) for title, own in boards.items()},
         row_notes=ROW_NOTES,
-        settings=flatten(run.config),
-        **shown,
+        facts=facts(results["model"]) if results["model"] else [],
+        model=results["model"] or {},
+        grids=grids,
+        charts=list(map(saved, diagnostics)),
+        settings=results["run"] and results["run"]["settings"],
     )
+    return page, files
 
 
-def _path_pictures(run: Run, data: Sequences, results: Results) -> dict[str, Any]:
-    judge = judge_for(data, 1, run.config.seed)
-    paths = pictures.example_paths(data, results.triplets)
-    cases = np.zeros((0, 4), int)
-    if "analogies" in results.extras:
-        cases = results.extras["analogies"].units.items[:_ANALOGIES]
-    shown = [path.items[[0, -1]] for path in paths] + [cases.ravel()]
-    if isinstance(judge, ImageJudge):
-        for path in paths:
-            views = np.flatnonzero(data.group == path.name)
-            shown.append(views[:: -(-len(views) // _DOTS)])
-    codes = encode_items(
-        run.encode, run.decode, judge.inputs, np.concatenate(shown), judge.batches.size
-    )
-    methods = [run.interpolators | _solved_paths(run, codes, path) for path in paths]
-
-    strips, movies, figures, grids = [], [], {}, []
-    for path, own in zip(paths, methods, strict=True):
-        times, moments = pictures.strip_times(path), pictures.animation_times(path)
-        triplets = path.triplets(np.r_[times, moments])
-        rows = pictures.frames(judge, codes, own, triplets, results.scores)
-        if isinstance(data.x, Snapshots):
-            counts = {name: row[len(times) :].sum((1, 2)) for name, row in rows.items()}
-            figures["Edges over time"] = charts.edge_counts(data, moments, counts)
-            rows = {name: pictures.shaded(row, data.x.nodes) for name, row in rows.items()}
-        rows = {name: to_bytes(row) for name, row in rows.items()}
-        strips.append(
-            {
-                "name": _MATRIX_TITLE if isinstance(data.x, Snapshots) else path.name,
-                "label": "t",
-                "t": [short(t) for t in data.t[triplets.items[: len(times), 1]]],
-                "rows": {name: pictures.strip(row[: len(times)]) for name, row in rows.items()},
-            }
-        )
-        movies.append({name: row[len(times) :] for name, row in rows.items()})
-    if isinstance(judge, ImageJudge):
-        figures["Latent trajectories"] = latent.trajectories(data, codes, paths, methods)
-        if codes.shape == (2,):
-            figures["Volume element"] = latent.volume(codes, paths[0], methods[0])
-        if len(cases):
-            grids.append(latent.analogy_grid(judge, codes, cases, analogy_methods(run)))
-        if run.model.prior == "gaussian":
-            grids.append(latent.traversal_grid(judge, codes))
-    return {
-        "strips": strips,
-        "animation": pictures.animation(movies),
-        "grids": grids,
-        "figures": figures,
-    }
-
-
-def _solved_paths(run: Run, codes: Codes, path: pictures.Path) -> dict[str, Interpolator]:
-    """Interpolators for this path's ends alone, solved once for all of its pictures."""
-    ends = codes.of(path.items[[0, -1]])
-
-    def solve(name: str) -> Interpolator:
-        found = find_path(run, name, ends[0], ends[1])
-        return lambda _z1, _z2, lam: point_along(found, lam)
-
-    return {name: solve(name) for name in run.config.eval.paths}
+def _leading_rows(example: Example, results: dict[str, Any]) -> Mapping[str, Any]:
+    """The truth, the best method, and the no-model rows. A copy of one end is shown if it wins."""
+    best = (results["among_methods"]["best"], (results["verdict"] or {}).get("baseline"))
+    names = [TRUTH, *best, *(name for name in BASELINES if name != "nearest")]
+    return {name: example.rows[name] for name in names if name in example.rows}

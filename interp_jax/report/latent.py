@@ -1,4 +1,4 @@
-"""Pictures of an image model's latent space: trajectories, volume, analogies and traversals."""
+"""Pictures of a model's latent space: trajectories, volume, analogies and traversals."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -9,13 +9,16 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from interp_jax import geometry, vectors
+from interp_jax.data.description import t_labels
 from interp_jax.data.sequences import Sequences
 from interp_jax.evaluation.analogies import Analogy
 from interp_jax.evaluation.codes import Codes, Interpolator
-from interp_jax.evaluation.images import ImageJudge
+from interp_jax.evaluation.examples import Path
+from interp_jax.evaluation.scorer import Scorer
 from interp_jax.pixels import ByteImages, to_bytes
-from interp_jax.report.charts import figure_uri, plain
-from interp_jax.report.pictures import Path, strip
+from interp_jax.report.charts import WIDTH, plain, with_legend
+from interp_jax.report.html import Chart
+from interp_jax.report.pictures import Grid
 
 _LAM = np.linspace(0, 1, 33, dtype=np.float32)
 _TRAVERSED, _VALUES = 6, np.linspace(-3, 3, 9)
@@ -23,9 +26,9 @@ _TRAVERSED, _VALUES = 6, np.linspace(-3, 3, 9)
 
 def trajectories(
     data: Sequences, codes: Codes, paths: list[Path], methods: Sequence[Mapping[str, Interpolator]]
-) -> str:
+) -> Chart:
     """Each example object's codes, and every method's path, in the codes' two main directions."""
-    figure = Figure((3.2 * len(paths) + 2.6, 3.6), layout="constrained")
+    figure = Figure((WIDTH, 2.6), layout="constrained")
     panels = figure.subplots(1, len(paths), squeeze=False)[0]
     for axes, path, own in zip(panels, paths, methods, strict=True):
         views = codes.items[data.group[codes.items] == path.name]
@@ -33,21 +36,27 @@ def trajectories(
         directions = np.linalg.svd(z - z.mean(0), full_matrices=False)[2][:2].T
         directions = np.pad(directions, ((0, 0), (0, 2 - directions.shape[1])))
         limits = {"vmin": data.t.min(), "vmax": data.t.max(), "cmap": "viridis"}
-        dots = axes.scatter(*(z @ directions).T, c=data.t[views], s=16, zorder=3, **limits)
+        dots = axes.scatter(*(z @ directions).T, c=data.t[views], s=10, zorder=3, **limits)
         _draw_paths(axes, codes, path, own, directions)
-        axes.set(title=plain(path.name), xticks=[], yticks=[])
-    figure.colorbar(dots, ax=panels, label="t", location="left", pad=0.02)
-    figure.legend(*panels[0].get_legend_handles_labels(), loc="outside right upper", frameon=False)
-    return figure_uri(figure)
+        axes.set(xticks=[], yticks=[])
+        axes.set_title(plain(path.name) * (len(paths) > 1), fontsize=8)
+    ends = [data.t.min(), data.t.max()]
+    bar = figure.colorbar(dots, ax=panels, location="top", shrink=0.6, label="t")
+    bar.set_ticks(ends, labels=t_labels(ends, data.summary()))
+    note = (
+        "Each object's codes, and the paths between the two ends shown above, projected on the two "
+        "directions in which those codes vary most."
+    )
+    return Chart("trajectories", "Latent trajectories", with_legend(figure, panels[0]), note)
 
 
-def volume(codes: Codes, path: Path, methods: Mapping[str, Interpolator]) -> str:
+def volume(codes: Codes, path: Path, methods: Mapping[str, Interpolator]) -> Chart:
     """For D = 2: how much the decoder stretches each part of the latent plane."""
     low, high = codes.table.min(0), codes.table.max(0)
     margin = 0.2 * (high - low) + 1e-3
     grid = np.stack(np.meshgrid(*np.linspace(low - margin, high + margin, 32).T), axis=-1)
     logs = np.ma.masked_invalid(geometry.log_volume_element(codes.decoder, grid.astype(np.float32)))
-    figure = Figure((8, 4.8), layout="constrained")
+    figure = Figure((WIDTH, 3.6), layout="constrained")
     axes = figure.subplots()
     shading = axes.pcolormesh(grid[..., 0], grid[..., 1], logs / np.log(10), cmap="Greys")
     axes.scatter(
@@ -56,8 +65,8 @@ def volume(codes: Codes, path: Path, methods: Mapping[str, Interpolator]) -> str
     _draw_paths(axes, codes, path, methods, np.eye(2))
     axes.set(xlabel="z1", ylabel="z2")
     figure.colorbar(shading, label="log10 of the volume element")
-    figure.legend(loc="outside right upper", frameon=False)
-    return figure_uri(figure)
+    note = "Dark areas are those that the decoder stretches most. Dots are codes."
+    return Chart("volume", "Volume element", with_legend(figure, axes), note)
 
 
 def _draw_paths(
@@ -73,30 +82,32 @@ def _draw_paths(
         axes.plot(*points.T, linewidth=1.3, label=plain(name))
 
 
-def _decoded(judge: ImageJudge, codes: Codes, z: Any) -> ByteImages:
+def _decoded(scorer: Scorer, codes: Codes, z: Any) -> ByteImages:
     z = np.asarray(z, codes.table.dtype)
-    return to_bytes(judge.batches.map(lambda rows: {"x": codes.decode(z[rows])}, len(z))["x"])
+    return to_bytes(scorer.batches.map(lambda rows: codes.decode(z[rows]), len(z)))
 
 
 def analogy_grid(
-    judge: ImageJudge, codes: Codes, cases: Int[np.ndarray, "n 4"], methods: Mapping[str, Analogy]
-) -> dict[str, Any]:
+    scorer: Scorer, codes: Codes, cases: Int[np.ndarray, "n 4"], methods: Mapping[str, Analogy]
+) -> Grid:
     """A column a case."""
     given = ("A at t1", "A at t2", "B at t1", "B at t2 (truth)")
-    rows = dict(zip(given, to_bytes(judge.x[cases.T]), strict=True))
+    rows = dict(zip(given, to_bytes(scorer.data.x[cases.T]), strict=True))
     for name, analogy in methods.items():
-        rows[name] = _decoded(judge, codes, analogy(*(codes.of(items) for items in cases.T[:3])))
-    return {"name": "Analogies", "t": [], "rows": {name: strip(row) for name, row in rows.items()}}
+        rows[name] = _decoded(scorer, codes, analogy(*(codes.of(items) for items in cases.T[:3])))
+    return Grid(
+        "Some analogies", rows, note="Each column is one case. The first three rows are given."
+    )
 
 
-def traversal_grid(judge: ImageJudge, codes: Codes) -> dict[str, Any]:
+def traversal_grid(scorer: Scorer, codes: Codes) -> Grid:
     """The dimensions whose codes vary most, each moved across the prior's range."""
     busiest = np.argsort(-codes.table.var(0))[:_TRAVERSED]
     z = vectors.traverse(codes.table[0], busiest, _VALUES).reshape(-1, codes.table.shape[1])
-    images = np.split(_decoded(judge, codes, z), len(busiest))
-    return {
-        "name": "Traversals of the most varied dimensions",
-        "label": "value",
-        "t": [f"{value:g}" for value in _VALUES],
-        "rows": {f"z[{index}]": strip(row) for index, row in zip(busiest, images, strict=True)},
-    }
+    images = np.split(_decoded(scorer, codes, z), len(busiest))
+    return Grid(
+        "Traversals",
+        {f"z[{index}]": row for index, row in zip(busiest, images, strict=True)},
+        [f"{value:g}" for value in _VALUES],
+        "Each row moves one of the most varied units of a code across the prior's range.",
+    )
