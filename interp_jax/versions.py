@@ -11,5 +11,5 @@ def refuse_faulty_jaxlib() -> None:
     if jaxlib.__version__ == "0.10.2" and jax.default_backend() == "cpu":
         raise InputError(
             "jaxlib 0.10.2 gives wrong results on a CPU, from a jitted and vmapped product and "
-            "sum; run pip install 'jax!=0.10.2' 'jaxlib!=0.10.2'"
+            "sum; run pip install jaxlib==0.10.1"
         )
