@@ -17,6 +17,7 @@ import orbax.checkpoint as ocp
 from etils import epath
 
 from interp_jax.errors import InputError, writing
+from interp_jax.files import is_remote
 from interp_jax.objectives.objective import Variables
 from interp_jax.training import hosts
 from interp_jax.training.step import State
@@ -111,7 +112,7 @@ def save(folder: epath.Path, step: int, state: State, history: History) -> None:
         if hosts.is_lead():
             folder.mkdir(parents=True, exist_ok=True)
             _set_damaged_aside(folder, step)
-            if "://" not in str(folder):
+            if not is_remote(folder):
                 _check_free_space(folder, sum(leaf.nbytes for leaf in jax.tree.leaves(state)))
     with writing(folder / str(step)), ocp.CheckpointManager(folder, options=options) as manager:
         manager.save(step, args=items, force=True)
@@ -133,7 +134,3 @@ def _check_free_space(folder: epath.Path, size: int) -> None:
 def restore_variables(folder: epath.Path, step: int) -> tuple[Variables, History]:
     found = _read(folder, step)
     return found.variables, found.history
-
-
-def restore_optimiser_leaves(folder: epath.Path, step: int) -> list[Any]:
-    return _read(folder, step).optimiser_leaves

@@ -46,6 +46,3 @@ def event_log(folder: epath.Path, first_step: int) -> Iterator[Log]:
     finally:
         with writing(folder):
             events.close()
-
-
-board = event_log
