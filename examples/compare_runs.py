@@ -9,17 +9,24 @@ import numpy as np
 from matplotlib.figure import Figure
 
 import interp_jax
-from interp_jax.data.triplets import sample_triplets
-from interp_jax.experiment.run import Run
-from interp_jax.report.pictures import example_paths, strip_times
+
+COLUMNS = 5
 
 
-def method_and_label(run: Run) -> tuple[str, str]:
+def method_and_label(run: interp_jax.Run) -> tuple[str, str]:
     if "own" in run.interpolators:
         return "own", run.config.name + "\nwith no labels" * (run.config.train.t == "recovered")
     if "mlp" in run.interpolators:
         return "mlp", f"the paper's\n{run.config.iat.loss}"
     return "linear", "the paper's\nVAE, linear"
+
+
+def example_path(data: interp_jax.Sequences, name: str) -> np.ndarray:
+    """Some test items of one object in order of t, within a third of a turn if t is circular."""
+    items = np.flatnonzero((data.group == name) & (data.split == "test"))
+    items = items[np.argsort(data.t[items])]
+    items = items[data.t[items] - data.t[items[0]] <= (data.period or np.inf) / 3]
+    return items[np.linspace(0, len(items) - 1, COLUMNS).round().astype(int)]
 
 
 def main() -> None:
@@ -32,14 +39,15 @@ def main() -> None:
     data = runs[0].read_data()
 
     panels = []
-    for path in example_paths(data, sample_triplets(data, "test", 2000, 0))[:2]:
-        triplets = path.triplets(strip_times(path)[::2])
-        first, truth, last = data.x[triplets.items.T] / np.float32(255)
-        lam = triplets.lam[:, None, None, None]
-        rows = [truth, (1 - lam) * first + lam * last]
+    for name in np.unique(data.group[data.indices("test")])[[0, -1]]:
+        items = example_path(data, name)
+        truth, t = data.x[items] / np.float32(255), data.t[items]
+        lam = np.float32((t - t[0]) / (t[-1] - t[0]))
+        rows = [truth, truth[:1] + lam[:, None, None, None] * (truth[-1:] - truth[:1])]
         for run, method in zip(runs, methods, strict=True):
-            z = run.interpolators[method](run.encode(first), run.encode(last), triplets.lam)
-            rows.append(run.decode(z))
+            first, last = run.encode(truth[[0, -1]])
+            z = run.interpolators[method](first.ravel(), last.ravel(), lam)
+            rows.append(run.decode(z.reshape(-1, *first.shape)))
         panels.append(np.vstack([np.hstack(list(row)) for row in rows]).clip(0, 1))
 
     labels = ("truth", "cross-fade\n(no model)", *names)

@@ -9,8 +9,11 @@ import numpy as np
 from matplotlib.figure import Figure
 
 import interp_jax
-from interp_jax.pixels import to_bytes
-from interp_jax.report.samples import model_grids
+
+
+def as_floats(images: np.ndarray) -> np.ndarray:
+    """The data's own images are uint8, and decoded ones are floats in [0, 1]."""
+    return np.asarray(images) / (255 if images.dtype == np.uint8 else 1)
 
 
 def main() -> None:
@@ -21,11 +24,11 @@ def main() -> None:
     rows = {}
     for run in map(interp_jax.load, flags.workdirs):
         data = run.read_data()
-        originals, *_, last = model_grids(run, data).values()
+        originals, *_, last = interp_jax.model_grids(run, data).values()
         rows["the part is taken from"] = originals["truth"]
         rows |= {f"{run.config.model.name}: {name}": images for name, images in last.items()}
 
-    sheet = np.vstack([np.hstack(list(to_bytes(images))) for images in rows.values()])
+    sheet = np.vstack([np.hstack(list(as_floats(images))) for images in rows.values()])
     figure = Figure((7, 0.3 + 0.5 * len(rows)), layout="constrained")
     axes = figure.subplots()
     axes.imshow(sheet)

@@ -9,9 +9,9 @@ import argparse
 from pathlib import Path
 
 import numpy as np
+from PIL import Image, ImageOps
 
 import interp_jax
-from interp_jax.data.readers.images import read_images
 
 
 def main() -> None:
@@ -27,7 +27,8 @@ def main() -> None:
     flags.workdir.mkdir(parents=True, exist_ok=True)
     packed = flags.workdir / "yalefaces.npz"
     t = np.unique(conditions, return_inverse=True)[1]
-    np.savez(packed, x=read_images(files, 64), t=t, group=people)
+    x = [ImageOps.contain(Image.open(file).convert("L"), (64, 64)) for file in files]
+    np.savez(packed, x=np.stack(x), t=t, group=people)
 
     config = interp_jax.load_config("images:small")
     config.data.path = str(packed)

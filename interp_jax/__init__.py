@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from interp_jax.evaluation.lpips import LPIPS
     from interp_jax.evaluation.protocol import evaluate
     from interp_jax.experiment.job import train_and_evaluate
+    from interp_jax.experiment.pictures import model_grids
     from interp_jax.experiment.run import Run, load
     from interp_jax.inspect_data import load_data
     from interp_jax.inversion import invert
@@ -31,6 +32,7 @@ __all__ = [
     "load",
     "load_config",
     "load_data",
+    "model_grids",
     "pretrained",
     "train_and_evaluate",
 ]
@@ -48,6 +50,7 @@ _HOMES = {
     "load": "experiment.run",
     "load_config": "config",
     "load_data": "inspect_data",
+    "model_grids": "experiment.pictures",
     "train_and_evaluate": "experiment.job",
 }
 

@@ -28,6 +28,9 @@ _FREE = (
     "train.steps",
     "train.checkpoint_every",
     "train.log_every",
+    "train.validate_every",
+    "train.validation_triplets",
+    "train.patience",
     "eval.",
     "sweep.",
 )
@@ -36,7 +39,15 @@ OPTIONS = "model.options."
 
 
 def base(name: str = "run") -> ConfigDict:
-    """The defaults: the paper's ShapeNet settings. docs/configuration.md explains each."""
+    """The defaults, which are the paper's ShapeNet settings. docs/configuration.md explains each.
+
+    Args:
+        name: starts the name of the default work directory.
+
+    Example:
+        >>> base("plants").model.latent_dim
+        512
+    """
     config = ConfigDict(
         {
             "name": name,
@@ -53,20 +64,8 @@ def base(name: str = "run") -> ConfigDict:
                 "dtype": "float32",
                 "network": "cnn",
                 "likelihood": "gaussian",
-                "layers": 3,
-                "kappa": 0.0,
-                "dip": "i",
-                "dip_weights": (10.0, 100.0),
-                "style_dim": 2,
-                "group_size": 4,
-                "label": "auto",
-                "labels": 0,
-                "label_weight": 100.0,
-                "prior": "gaussian",
-                "critic_rate": 1.0,
-                "latents": ("gamma",),
-                "weights": "gamma",
                 "options": {},
+                **_models_own_settings(),
             },
             "train": {
                 "steps": 40_000,
@@ -80,6 +79,9 @@ def base(name: str = "run") -> ConfigDict:
                 "split": "train",
                 "checkpoint_every": 1000,
                 "log_every": 50,
+                "validate_every": 500,
+                "validation_triplets": 200,
+                "patience": 0,
             },
             "iat": {
                 "loss": "none",
@@ -109,6 +111,19 @@ def base(name: str = "run") -> ConfigDict:
     return config
 
 
+@functools.cache
+def _models_own_settings() -> dict[str, Any]:
+    """The literal `SETTINGS` of every model's file, which is parsed: importing it takes Flax."""
+    files = sorted(Path(__file__).with_name("models").glob("*.py"))
+    return {
+        name: default
+        for file in files
+        for statement in ast.parse(file.read_bytes()).body
+        if isinstance(statement, ast.Assign) and ast.unparse(statement.targets[0]) == "SETTINGS"
+        for name, default in ast.literal_eval(statement.value).items()
+    }
+
+
 def is_small(variant: str) -> bool:
     """For config files: whether the text after the colon in `file.py:small` asks for that."""
     if variant not in ("", "small"):
@@ -117,7 +132,16 @@ def is_small(variant: str) -> bool:
 
 
 def load_config(spec: str) -> ConfigDict:
-    """`path/to/file.py[:variant]`. The shipped configs are found from any folder."""
+    """Reads a config file.
+
+    Args:
+        spec: `path/to/file.py`, or the name of a shipped config, which is found from any folder.
+            Text after a colon is passed to the file's `get_config`.
+
+    Example:
+        >>> load_config("quickstart:small").data.image_size
+        32
+    """
     file, colon, variant = spec.rpartition(":")
     if not colon or variant.endswith(".py"):
         file, variant = spec, ""
@@ -160,16 +184,26 @@ def flatten(config: ConfigDict) -> dict[str, Any]:
 
 
 def override(config: ConfigDict, values: Mapping[str, Any]) -> ConfigDict:
-    """A copy with the dotted keys set. Text is read as the setting's own type."""
+    """A copy with the dotted keys set. Text is read as the setting's own type.
+
+    Args:
+        config: is left as it is.
+        values: dotted key -> value.
+
+    Example:
+        >>> override(base(), {"model.widths": "8,16"}).model.widths
+        (8, 16)
+    """
     config, defaults = config.copy_and_resolve_references(), base()
-    known = flatten(config)
+    known, built_in = flatten(config), flatten(defaults)
     for key, value in values.items():
         *sections, leaf = key.split(".")
         if key == OPTIONS + leaf:
-            value = _option(value)
+            value = as_option(_literal(value) if isinstance(value, str) else value)
         elif key in known:
-            built_in = key in flatten(defaults)
-            kind = _section(defaults, sections).get_type(leaf) if built_in else type(known[key])
+            kind = (
+                _section(defaults, sections).get_type(leaf) if key in built_in else type(known[key])
+            )
             value = _as_type(key, value, kind)
         else:
             raise unknown_key(key, known)
@@ -191,10 +225,9 @@ def unknown_key(key: str, known: Iterable[str]) -> InputError:
     return InputError(f"unknown config key {key!r}{hint}")
 
 
-def _option(value: Any) -> Any:
-    """Text is read as a Python literal. Lists become tuples, since a module must be hashable."""
-    value = _literal(value) if isinstance(value, str) else value
-    return tuple(map(_option, value)) if isinstance(value, list) else value
+def as_option(value: Any) -> Any:
+    """Lists become tuples, since a Flax module must be hashable."""
+    return tuple(map(as_option, value)) if isinstance(value, list | tuple) else value
 
 
 def _literal(text: str) -> Any:

@@ -1,6 +1,5 @@
 """Gather finished runs into the paper's tables and figures, as HTML, CSV and LaTeX."""
 
-import argparse
 from collections.abc import Sequence
 
 from interp_jax.errors import InputError
@@ -8,13 +7,13 @@ from interp_jax.experiment import cli
 
 
 def main(argv: Sequence[str] | None = None) -> None:
-    parser = argparse.ArgumentParser(prog="python -m interp_jax.gather", description=__doc__)
+    parser = cli.parser("gather", __doc__)
     parser.add_argument("folders", nargs="+", help="work directories, or folders that hold them")
     parser.add_argument("--out", help="where to write (default: the first folder)")
     flags = parser.parse_args(argv)
 
-    from interp_jax.experiment.workdir import locate, write_whole
-    from interp_jax.studies import report as report
+    from interp_jax.files import locate, write_whole
+    from interp_jax.studies import report
     from interp_jax.studies.collect import collect
 
     with cli.one_line_errors():
@@ -25,7 +24,10 @@ def main(argv: Sequence[str] | None = None) -> None:
             )
         out, names = locate(flags.out or flags.folders[0]), [path.name for path in unfinished]
         out.mkdir(parents=True, exist_ok=True)
-        write_whole(out / "studies.html", report.as_html(studies, names))
+        page, figures = report.as_html(studies, names)
+        write_whole(out / "studies.html", page)
+        for name, content in figures.items():
+            write_whole(out / f"studies-{name}", content)
         write_whole(out / "studies.csv", report.as_csv(studies))
         write_whole(out / "studies.tex", report.as_latex(studies))
         print(report.as_text(studies), end="\n\n")

@@ -38,7 +38,8 @@ def invert(
 ) -> Inversion:
     """Minimises each item's mean squared error by Adam, from the best of some draws of the prior.
 
-    An item's result does not depend on the rest of its batch.
+    An item's result does not depend on the rest of its batch. Stochastic clipping is from Lipton
+    and Tripathi, "Precise Recovery of Latent Vectors from Generative Adversarial Networks" (2017).
 
     Args:
         generate: a differentiable JAX function from a batch of codes to a batch like `x`. Pass a
@@ -52,6 +53,14 @@ def invert(
         steps: of gradient descent.
         learning_rate: at the start; it decays to 0.
         candidates: how many draws compete to be the start.
+
+    Returns:
+        Each item's code `z`, and the mean squared `error` of what it generates.
+
+    Example:
+        >>> found = invert(jnp.tanh, jnp.tanh(jnp.array([[0.5, -1.0]])), 2, penalty=0.0)
+        >>> [round(value, 2) for value in found.z[0].tolist()]
+        [0.5, -1.0]
     """
     if prior not in PRIOR_DRAWS:
         raise InputError(f"the prior cannot be {prior!r}; use {', '.join(PRIOR_DRAWS)}")
@@ -88,7 +97,7 @@ def _invert(
     def errors(z: Array) -> Float[Array, " batch"]:
         return jnp.square(flat_outputs(z) - x.reshape(len(x), -1)).mean(1)
 
-    def loss(z: Array) -> Float[Array, ""]:
+    def loss(z: Array, step: Array) -> Float[Array, ""]:
         return errors(z).sum() + (prior == "gaussian") * penalty * (z**2).sum() / z[0].size
 
     start_key, clip_key = jax.random.split(key)
@@ -97,16 +106,33 @@ def _invert(
     products = jnp.dot(x.reshape(len(x), -1), outputs.T, precision="highest")
     z = pool[(jnp.square(outputs).sum(1)[None] - 2 * products).argmin(1)]
 
+    def clipped(z: Array, number: Array) -> Array:
+        fresh = PRIOR_DRAWS[prior](jax.random.fold_in(clip_key, number), (1, *shape))
+        # A coordinate drawn anew near the end would have no time to settle.
+        return jnp.where((abs(z) > 1) & (number < steps // 2), fresh, z.clip(-1, 1))
+
     adam = optax.scale_by_adam(b2=0.99, eps=1e-12)
-
-    def step(number: Array, carry: tuple[Array, Any]) -> tuple[Array, Any]:
-        direction, moments = adam.update(jax.grad(loss)(carry[0]), carry[1])
-        z = carry[0] - learning_rate * (1 - number / steps) * direction
-        if prior == "uniform":
-            fresh = PRIOR_DRAWS[prior](jax.random.fold_in(clip_key, number), (1, *shape))
-            # A coordinate drawn anew near the end would have no time to settle.
-            z = jnp.where((abs(z) > 1) & (number < steps // 2), fresh, z.clip(-1, 1))
-        return z, moments
-
-    z, _ = jax.lax.fori_loop(0, steps, step, (z, adam.init(z)))
+    z = minimise(loss, z, steps, learning_rate, adam, clipped if prior == "uniform" else None)
     return Inversion(z, errors(z))
+
+
+def minimise(
+    loss: Callable[[Any, Array], Array],
+    start: Any,
+    steps: int,
+    learning_rate: Any,
+    scaling: optax.GradientTransformation,
+    project: Callable[[Any, Array], Any] | None = None,
+) -> Any:
+    """Descends `loss(point, step)` in one compiled loop, at a rate that falls evenly to 0.
+
+    `scaling` turns gradients into directions, and `project(point, step)` follows every step.
+    """
+
+    def step(number: Array, carry: tuple[Any, Any]) -> tuple[Any, Any]:
+        direction, state = scaling.update(jax.grad(loss)(carry[0], number), carry[1])
+        rate = learning_rate * (1 - number / steps)
+        point = jax.tree.map(lambda value, d: value - rate * d, carry[0], direction)
+        return project(point, number) if project else point, state
+
+    return jax.lax.fori_loop(0, steps, step, (start, scaling.init(start)))[0]

@@ -72,7 +72,7 @@ def test_the_warp_is_bilinear_exact_at_the_ends_and_symmetric():
     truth = ndimage.map_coordinates(z1[0, ..., 0], where, order=1, mode="nearest")
     assert_allclose(jax.jit(_sampled)(z1, jnp.asarray(shift))[0, ..., 0], truth, atol=1e-5)
 
-    variables = jax.jit(lambda key: model.init(key, np.zeros((1, 10, 19, 3)), method="exercise"))(
+    variables = jax.jit(lambda key: model.init(key, np.zeros((1, 10, 19, 3)), method="initialise"))(
         jax.random.key(0)
     )
     between, lam = (

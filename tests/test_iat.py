@@ -9,6 +9,7 @@ from numpy.testing import assert_allclose
 import interp_jax
 from interp_jax import InputError, Sequences, train_and_evaluate
 from interp_jax.data.triplets import labelled_triplets
+from interp_jax.experiment import assembly
 from interp_jax.graphs import Snapshots
 from interp_jax.interpolate import normalised
 from interp_jax.models.graph_vae import GraphVae
@@ -63,6 +64,15 @@ def test_a_label_budget_is_kept_nested_and_spread_over_objects(spots):
     for labels, message in ((2, "no triplet"), (37, "there are 36 training items")):
         with pytest.raises(InputError, match=message):
             labelled_triplets(data, train, labels, 10, 0)
+
+
+def test_lookup_is_given_the_labels_that_training_has(tiny_config, spots):
+    data = Sequences(**spots())
+    config = tiny_config({"iat.loss": "decode", "iat.labels": 12})
+    seen = data.indices("train")[np.unique(assembly.training_data(config, data)["triplets"])]
+    assert assembly.labelled_items(config, data).tolist() == seen.tolist()
+    for changes in ({}, {"iat.loss": "decode", "train.t": "recovered"}):
+        assert assembly.labelled_items(tiny_config(changes), data) is None
 
 
 def test_training_never_sees_a_validation_or_test_item(tiny_config, spots, tmp_path):

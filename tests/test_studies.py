@@ -13,12 +13,16 @@ from interp_jax import InputError, Sequences, gather, load_config
 from interp_jax.config import override
 from interp_jax.evaluation.intervals import Units
 from interp_jax.evaluation.scoreboard import Scoreboard
-from interp_jax.experiment.workdir import locate, stored_settings
+from interp_jax.experiment.workdir import stored_settings
+from interp_jax.files import locate
 from interp_jax.studies.claims import claims
 from interp_jax.studies.collect import collect
+from interp_jax.studies.leaderboard import leaderboards, paired_tests
+from interp_jax.studies.tables import tables
 from interp_jax.studies.trials import plan
 
 PAPER = ["interpolators", "restriction", "losses", "labels"]
+OLD = object()  # marks a key of the summary that results before 0.4 lack
 
 
 def test_the_papers_sweeps_share_their_baselines_and_keep_its_settings():
@@ -43,17 +47,20 @@ def test_trials_that_would_share_a_work_directory_are_refused(tmp_path):
         plan(load_config("shapenet"), [str(tmp_path / "steps.py")], 1, "runs")
 
 
-def invent(root, seeds, name="shapenet", sweeps=PAPER):
+def invent(root, seeds, name="shapenet", sweeps=PAPER, changes=(), data=(), latent_size=8):
     """Linear beats normalised; rank beats size; decode and latent tie; the MLP helps."""
     rng = np.random.default_rng(0)
-    data = Sequences(np.zeros((1, 1, 1)), [0], source="a_b & <i>").summary()
+    summary = Sequences(np.zeros((1, 1, 1)), [0], source="a_b & <i>").summary() | dict(data)
+    data = {key: value for key, value in summary.items() if value is not OLD}
+    start = override(load_config("shapenet"), {"name": name, **dict(changes)})
     units = Units(np.arange(40) % 8, np.zeros((40, 3), int))
-    for trial in plan(override(load_config("shapenet"), {"name": name}), sweeps, seeds, str(root)):
+    for trial in plan(start, sweeps, seeds, str(root)):
         config = trial.config
         level = 0.5 + 0.1 * config.seed + 0.05 * (config.model.latent_dim < 512)
         level -= 0.1 * (config.iat.loss != "none")
         offsets = {"linear": -0.02, "slerp": 0, "normalised": 0, "nearest": 0.2, "crossfade": 0.1}
         offsets |= {"reconstruction": -0.3} | ({"mlp": -0.1} if "mlp" in config.iat.loss else {})
+        offsets |= {"flow": 0.05, "lookup": -0.1} if "content" in data else {}
         if config.model.name == "vmf":
             level, offsets = level - 0.2, {k: v for k, v in offsets.items() if k != "linear"}
         scores = {k: {"mse": level + v + rng.normal(0, 1e-3, 40)} for k, v in offsets.items()}
@@ -63,8 +70,12 @@ def invent(root, seeds, name="shapenet", sweeps=PAPER):
         run = {"step": config.train.steps, "settings": stored_settings(config)}
         workdir = root / trial.workdir
         workdir.mkdir()
-        (workdir / "experiment.json").write_text("{}")
-        results = board.to_dict() | {"format_version": 1, "run": run}
+        (workdir / "experiment.json").write_text(json.dumps({"fingerprint": f"{config.seed}"}))
+        results = board.to_dict() | {
+            "format_version": 1,
+            "run": run,
+            "latent": {"size": latent_size},
+        }
         (workdir / "results.json").write_text(json.dumps(results))
         arrays = {f"{method}/mse": row["mse"] for method, row in scores.items()}
         np.savez(workdir / "scores.npz", object=units.objects, items=units.items, **arrays)
@@ -105,7 +116,7 @@ def test_the_report_has_the_spread_uses_equal_seeds_and_keeps_text_as_text(tmp_p
     assert r"a\_b \& \textless{}i" in (tmp_path / "studies.tex").read_text()
     page = (tmp_path / "studies.html").read_text()
     assert "<i>" not in page
-    assert page.count("data:image/png") == 2
+    assert page.count("data:image/png") == len(list(tmp_path.glob("studies-*.pdf"))) == 2
 
 
 @pytest.mark.slow
@@ -138,3 +149,70 @@ def test_different_models_make_a_leaderboard(tmp_path, capsys):
         }
     assert float(means["gan", "linear"]) == pytest.approx(0.58, abs=1e-3)
     assert sum(row.startswith("dip (model.dip=") for row, method in means if method == "slerp") == 2
+
+
+def test_a_model_is_tested_against_the_papers_and_the_strongest_no_model_row(tmp_path):
+    (tmp_path / "two.py").write_text("get_sweep = lambda _: [{}, {'model.name': 'vmf'}]")
+    invent(tmp_path, 3, sweeps=[str(tmp_path / "two.py")])
+    (ranking,) = leaderboards(collect([locate(tmp_path)])[0])
+    tests = paired_tests(ranking)
+    rows = {(label, row.method): row for label, own in ranking.models.items() for row in own}
+    against_paper, against_lookup = tests["vmf"]
+    best, rest = against_paper.words.split(" ", 1)
+    assert (rest, against_lookup.words) == ("over linear of vae", f"{best} over lookup (no model)")
+    # Two and three interpolators, and four no-model rows: 2 x 3 + 2 x 4 + 3 x 4 pairs.
+    paired = stats.ttest_rel(rows["vae", "linear"].means("mse"), rows["vmf", best].means("mse"))
+    assert against_paper.gain[1:] == pytest.approx(tuple(paired.confidence_interval(1 - 0.05 / 26)))
+    assert [test.gain.mean for test in tests["vae"]] == pytest.approx([-0.08], abs=1e-3)
+
+
+def two_seeds(root, first, second, changes=()):
+    """The studies of seed 0 and seed 1, whose summaries of the data differ as given."""
+    invent(root, 1, sweeps=["interpolators"], data=first, changes=changes)
+    invent(root, 1, sweeps=["interpolators"], data=second, changes={"seed": 1})
+    return collect([locate(root)])[0]
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "changes", "count"),
+    [
+        ({"content": "a"}, {"content": "a"}, {}, 1),
+        ({"content": "a"}, {"content": "b"}, {}, 2),
+        ({"content": OLD, "items": 7}, {"content": OLD}, {}, 2),
+        ({"content": OLD, "items": 7}, {}, {}, 2),
+        ({"content": OLD, "kind": OLD}, {}, {"data.split_version": 1}, 1),
+        ({}, {}, {"data.split_by": "view"}, 1),
+        ({"split_by": "view"}, {"split_by": "gap"}, {}, 2),
+    ],
+)
+def test_seeds_are_averaged_only_on_the_same_data_and_split(
+    first, second, changes, count, tmp_path
+):
+    assert len({study.name for study in two_seeds(tmp_path, first, second, changes)}) == count
+
+
+def test_lookup_and_flow_are_shown_only_if_every_seed_has_them(tmp_path, capsys):
+    for name, first in (("new", {}), ("mixed", {"content": OLD})):
+        (tmp_path / name).mkdir()
+        (study,) = two_seeds(tmp_path / name, first, {})
+        (table,) = tables(study).values()
+        assert ({"lookup", "flow"} <= {row.label for row in table}) == (name == "new")
+    gather.main([str(tmp_path / "mixed")])
+    assert "1 of 2 runs were scored before the lookup" in capsys.readouterr().out
+
+
+def test_slerp_is_not_judged_on_a_code_of_one_number(tmp_path, capsys):
+    invent(tmp_path, 2, sweeps=["interpolators"], latent_size=1)
+    gather.main([str(tmp_path)])
+    printed = capsys.readouterr().out.split("report:")[0]
+    assert "linear" in printed
+    assert "slerp" not in printed
+
+
+def test_a_second_scoring_can_be_gathered(tmp_path):
+    invent(tmp_path, 1, sweeps=["interpolators"])
+    (results,) = tmp_path.glob("*/results.json")
+    folder = results.parent / "evaluations" / "split=validation"
+    folder.mkdir(parents=True)
+    results.rename(folder / "results.json")
+    assert collect([locate(folder)])[0][0].example.workdir == locate(folder)

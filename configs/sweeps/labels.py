@@ -1,4 +1,7 @@
-"""Figure 3: mlp_decode, by the number of training items that have a t (0 means all)."""
+"""Figure 3: mlp_decode, by the number of training items that have a t (0 means all).
+
+python -m interp_jax.sweep --config=configs/shapenet.py:small --sweep=labels
+"""
 
 from ml_collections import ConfigDict
 

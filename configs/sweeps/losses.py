@@ -1,4 +1,7 @@
-"""Tables 3 and 4: the four interpolation-aware losses, beside the unsupervised model."""
+"""Tables 3 and 4: the four interpolation-aware losses, beside the unsupervised model.
+
+python -m interp_jax.sweep --config=configs/shapenet.py:small --sweep=losses
+"""
 
 from ml_collections import ConfigDict
 

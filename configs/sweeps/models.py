@@ -1,6 +1,11 @@
-"""The leaderboard: every image model of the survey, under every interpolator that suits it."""
+"""The leaderboard: every image model of the survey, under every interpolator that suits it.
+
+python -m interp_jax.sweep --config=configs/shapenet.py:small --sweep=models
+"""
 
 from ml_collections import ConfigDict
+
+from interp_jax.config import base
 
 
 def get_sweep(config: ConfigDict) -> list[dict]:
@@ -11,6 +16,12 @@ def get_sweep(config: ConfigDict) -> list[dict]:
         "model.latent_dim": min(config.model.latent_dim, 32),
         "model.widths": config.model.widths[:depth],
     }
-    names = ("vae", "vmf", "hvae", "lvae", "vlae", "dip", "mlvae", "semi", "bigan", "gan")
-    second_dip = {"model.name": "dip", "model.dip": "ii", "model.dip_weights": (10.0, 10.0)}
-    return [common | changes for changes in (*({"model.name": name} for name in names), second_dip)]
+    vaes = ("vae", "vmf", "hvae", "lvae", "vlae", "dip", "mlvae", "semi")
+    # A GAN has no KL term, and would refuse a weight that was chosen for the VAEs.
+    no_kl = {f"train.{key}": base().train[key] for key in ("kl_weight", "kl_warmup")}
+    trials = [
+        *({"model.name": name} for name in vaes),
+        *({"model.name": name, **no_kl} for name in ("bigan", "gan")),
+        {"model.name": "dip", "model.dip": "ii", "model.dip_weights": (10.0, 10.0)},
+    ]
+    return [common | changes for changes in trials]

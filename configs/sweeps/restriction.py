@@ -1,4 +1,7 @@
-"""Tables 2 and 5 and Figure 2: a smaller latent (D) against a low-rank encoder (R)."""
+"""Tables 2 and 5 and Figure 2: a smaller latent (D) against a low-rank encoder (R).
+
+python -m interp_jax.sweep --config=configs/shapenet.py:small --sweep=restriction
+"""
 
 from ml_collections import ConfigDict
 

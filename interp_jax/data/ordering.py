@@ -2,17 +2,12 @@
 
 import numpy as np
 from jaxtyping import Float, Int
-from scipy.ndimage import gaussian_filter
 
 from interp_jax.data.sequences import Sequences
 from interp_jax.data.splits import members_by_group
 from interp_jax.errors import InputError
-from interp_jax.graphs import Snapshots
-from interp_jax.pixels import to_unit
 
 MAX_VIEWS = 5000
-# In image widths. Blur keeps the distance growing with t beyond the size of thin parts.
-_SHAPE_BLUR, _SHADING_BLUR = 0.047, 0.031
 _STARTS = 16
 
 Distances = Float[np.ndarray, "views views"]
@@ -31,43 +26,15 @@ def with_recovered_t(data: Sequences, items: Int[np.ndarray, " items"]) -> Seque
             raise InputError(
                 f"train.t=recovered takes {MAX_VIEWS:,} items an object; {name!r} has more"
             )
-        distances = cost = _distances(_features(x[views]))
-        if not isinstance(x, Snapshots):
-            shading = _distances(_shading(x[views]))
-            cost = distances + shading * distances.mean() / (shading.mean() or 1)
+        # The first features measure t. Any others only help to find the order.
+        distances, *others = map(_distances, data.item_kind.ordering_features(x[views]))
+        cost = distances + sum(d * distances.mean() / (d.mean() or 1) for d in others)
         order = shortest_path(cost, closed=bool(data.period))
         steps = distances[np.roll(order, 1), order]
         length = steps.sum() - (0 if data.period else steps[0])
         t[views[order]] = (np.cumsum(steps) - steps[0]) / (length or 1)
-    return Sequences(x, t, group, np.full(len(t), "train"), period=1.0 if data.period else None)
-
-
-def _blurred(image: Float[np.ndarray, "h w c"], widths: float) -> Float[np.ndarray, "_h _w c"]:
-    blur = widths * max(image.shape[:2])
-    stride = max(1, round(blur))
-    return gaussian_filter(image, (blur, blur, 0))[::stride, ::stride]
-
-
-def _features(x: np.ndarray | Snapshots) -> Features:
-    if isinstance(x, Snapshots):
-        return np.asarray(x.present, np.float32)
-    blurred = np.stack([_blurred(np.asarray(to_unit(image)), _SHAPE_BLUR).ravel() for image in x])
-    return blurred - blurred.mean(0)
-
-
-def _shading(x: np.ndarray) -> Features:
-    """The local colour of what is not background, however thin it is.
-
-    An object's front and back have like outlines, and without this the path jumps between them.
-    """
-    background = np.median(to_unit(x[:, [0, 0, -1, -1], [0, -1, 0, -1]]), axis=(0, 1))
-
-    def colours(image: np.ndarray) -> np.ndarray:
-        mask = (np.abs(image - background).max(-1, keepdims=True) > 0.05).astype(np.float32)
-        weight = _blurred(mask, _SHADING_BLUR) + 0.1
-        return (_blurred((image - 0.5) * mask, _SHADING_BLUR) / weight).ravel()
-
-    return np.stack([colours(np.asarray(to_unit(image))) for image in x])
+    period = 1.0 if data.period else None
+    return Sequences(x, t, group, np.full(len(t), "train"), period=period, kind=data.kind)
 
 
 def _distances(features: Features) -> Distances:

@@ -14,7 +14,10 @@ Nats = Float[Array, " batch"]
 
 
 def normal(key: PRNGKeyArray, shape: tuple[int, ...]) -> Float[Array, "..."]:
-    """The numbers of `jax.random.normal`, in which XLA's CPU backend makes the bits twice."""
+    """The same numbers as `jax.random.normal`, but faster on the CPU backend of jaxlib 0.12.
+
+    Without the barrier, that backend makes the random bits again for each of their uses.
+    """
     lowest = np.nextafter(np.float32(-1), np.float32(0))
     uniform = jax.lax.optimization_barrier(jax.random.uniform(key, shape, minval=lowest))
     return math.sqrt(2) * jax.lax.erf_inv(uniform)

@@ -1,13 +1,24 @@
 """How separately a code's coordinates vary, and how separately they follow known factors."""
 
+from typing import Any
+
 import numpy as np
 from jaxtyping import Float
 
 from interp_jax.data.labels import MAX_CLASSES, Label
 from interp_jax.data.sequences import Sequences
-from interp_jax.objectives.elbo import ACTIVE_VARIANCE
+from interp_jax.distributions.posterior import ACTIVE_VARIANCE
 
 Codes = Float[np.ndarray, "items d"]
+
+
+def code_statistics(z: Codes, data: Sequences, items: np.ndarray) -> dict[str, Any]:
+    """The entries of results.json that need only the codes `z` of those items."""
+    if len(items) < 2:
+        return {}
+    factors = known_factors(data, items) if z.shape[1] > 1 else []
+    separation = {"sap": sap(z, factors)} if factors else {}
+    return {"items": len(items), "off_diagonal": off_diagonal(z), **separation}
 
 
 def off_diagonal(z: Codes) -> dict[str, float]:
@@ -33,6 +44,7 @@ def sap(z: Codes, factors: list[tuple[Float[np.ndarray, "items size"], bool]]) -
 
     A continuous factor is predicted by a line, and scored by R^2. A discrete one (one-hot, with
     True beside it) is predicted by the nearest class mean, and scored by balanced accuracy.
+    This is the separated attribute predictability of Kumar et al. (2018).
     """
     leads = []
     for values, discrete in factors:

@@ -23,7 +23,9 @@ def halves(x: Counts, seed: int) -> tuple[Counts, Counts]:
     return Counts.of(seen, x.names), Counts.of(whole - seen, x.names)
 
 
-def surprise(rates_of: Callable[[slice], Any], hidden: Counts) -> Float[np.ndarray, " rows"]:
+def negative_log_likelihood(
+    rates_of: Callable[[slice], Any], hidden: Counts
+) -> Float[np.ndarray, " rows"]:
     """Each row's -log probability, with words drawn in proportion to `rates_of(rows)`."""
     matrix, height, nats = hidden.to_scipy(), max(1, _CELLS_AT_ONCE // hidden.shape[1]), []
     for start in range(0, len(hidden), height):

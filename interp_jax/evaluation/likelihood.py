@@ -8,12 +8,10 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, PRNGKeyArray
 
-from interp_jax.models.cnn_vae import CnnVae
-from interp_jax.objectives.objective import Variables
 from interp_jax.pixels import Images
 
 
-def pixel_variance(model: CnnVae, kl_weight: float) -> float:
+def pixel_variance(model: Any, kl_weight: float) -> float:
     """The variance of a Gaussian pixel, in [-1, 1], at which the training loss is the ELBO."""
     return kl_weight * math.prod(model.network.image_shape) / 2
 
@@ -25,10 +23,10 @@ def importance_estimate(log_weights: Float[Array, "samples batch"]) -> Float[Arr
 
 @functools.partial(jax.jit, static_argnums=(0, 1, 2))
 def bounds(
-    model: CnnVae,
+    model: Any,
     kl_weight: float,
     samples: int,
-    variables: Variables,
+    variables: dict[str, Any],
     x: Images,
     key: PRNGKeyArray,
 ) -> dict[str, Float[Array, "batch ..."]]:

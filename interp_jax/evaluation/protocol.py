@@ -9,6 +9,7 @@ from tqdm.auto import tqdm
 
 from interp_jax.data.sequences import Sequences, check_whole_numbers
 from interp_jax.data.triplets import Triplets
+from interp_jax.distributions.posterior import ACTIVE_VARIANCE
 from interp_jax.errors import InputError
 from interp_jax.evaluation import latent_scores as no_decoder
 from interp_jax.evaluation.baselines import score_baselines
@@ -23,7 +24,6 @@ from interp_jax.evaluation.results import Results
 from interp_jax.evaluation.rows import BASELINES, LOOKUP, RECONSTRUCTION
 from interp_jax.evaluation.scorer import Items, Scorer
 from interp_jax.interpolate import INTERPOLATORS
-from interp_jax.objectives.elbo import ACTIVE_VARIANCE
 from interp_jax.versions import refuse_faulty_jaxlib
 
 Function = Callable[..., Any]

@@ -9,8 +9,10 @@ from interp_jax import geometry
 from interp_jax.data.ordering import with_recovered_t
 from interp_jax.data.sequences import Sequences
 from interp_jax.errors import InputError
+from interp_jax.items import KINDS
 from interp_jax.models.model import Model
-from interp_jax.models.registry import MODELS, Entry
+from interp_jax.models.registry import MODELS, find_spec, resolve
+from interp_jax.models.spec import Items, ModelSpec, Summary
 from interp_jax.objectives.objective import Objective
 from interp_jax.priors import for_prior
 
@@ -18,31 +20,28 @@ from interp_jax.priors import for_prior
 PATHS = {"geodesic": geometry.geodesic, "realism": geometry.realism_path}
 
 
-def entry(config: ConfigDict, summary: dict[str, Any]) -> Entry:
-    """The name "best" stands for the model that won on such data, with such a split."""
-    kind = "graphs" if "nodes" in summary else "counts" if "tokens" in summary else "images"
-    name = config.model.name
-    if name == "best":
-        images = "warp" if summary["split_by"] == "object" else "pose"
-        name = {"graphs": "timeline", "counts": "def", "images": images}[kind]
-    if MODELS[name].takes != kind:
-        others = ", ".join(other for other, own in MODELS.items() if own.takes == kind)
+def model_spec(config: ConfigDict, summary: Summary) -> ModelSpec:
+    name, kind = resolve(config.model.name, summary), summary["kind"]
+    spec = find_spec(name)
+    if kind not in spec.kinds:
+        others = ", ".join(other for other, own in MODELS.items() if kind in own.kinds)
         raise InputError(
-            f"model.name={name} takes {MODELS[name].takes}, but the data is {kind}; use {others}"
+            f"model.name={name} takes {' or '.join(spec.kinds)}, but the data is {kind}; "
+            f"use {others}"
         )
-    return MODELS[name]
+    return spec
 
 
-def build_model(config: ConfigDict, summary: dict[str, Any]) -> Model:
-    model = entry(config, summary).build(config, summary)
+def build_model(config: ConfigDict, summary: Summary) -> Model:
+    spec = model_spec(config, summary)
+    spec.check(config)
+    model = spec.build(config, summary)
     suited, reasons = for_prior(model.prior)
     if config.eval.interpolators and not set(config.eval.interpolators) & set(suited):
         name = config.eval.interpolators[0]
         raise InputError(f"eval.interpolators: {name} {reasons[name]}; use {', '.join(suited)}")
-    if config.eval.paths and entry(config, summary).takes != "images":
-        raise InputError(
-            "eval.paths needs an image model: a graph's decoded matrix is never formed"
-        )
+    if config.eval.paths and not KINDS[summary["kind"]].dense:
+        raise InputError(f"eval.paths needs items that are plain arrays, not {summary['kind']}")
     if config.eval.paths and (len(model.latent_shape) > 1 or not summary["t_range"]):
         raise InputError("eval.paths needs data with a t, and a model whose code is one vector")
     if "realism" in config.eval.paths and model.prior != "gaussian":
@@ -52,15 +51,24 @@ def build_model(config: ConfigDict, summary: dict[str, Any]) -> Model:
     return model
 
 
-def build_objective(config: ConfigDict, summary: dict[str, Any]) -> Objective:
-    return entry(config, summary).objective(config, build_model(config, summary))
+def build_objective(config: ConfigDict, summary: Summary) -> Objective:
+    return model_spec(config, summary).objective(config, build_model(config, summary))
 
 
 def training_data(config: ConfigDict, data: Sequences) -> dict[str, Any]:
     """All that training can see."""
-    items, extras = data.indices(config.train.split), entry(config, data.summary()).extras
+    items, spec = data.indices(config.train.split), model_spec(config, data.summary())
     if not len(items):
         raise InputError("the train split is empty")
     if config.train.t == "recovered":
         data, items = with_recovered_t(data, items), np.arange(len(items))
-    return {"items": data.x[items], **extras(config, data, items)}
+    return {"items": data.x[items], **spec.training_extras(config, data, items)}
+
+
+def labelled_items(config: ConfigDict, data: Sequences) -> Items | None:
+    """The items whose t training reads, or None if it reads none."""
+    if config.train.t == "recovered":
+        return None
+    return model_spec(config, data.summary()).labelled(
+        config, data, data.indices(config.train.split)
+    )

@@ -23,9 +23,9 @@ from interp_jax.evaluation.batches import full_precision
 from interp_jax.evaluation.program_memory import make_room
 from interp_jax.evaluation.results import RunResults
 from interp_jax.experiment import assembly
-from interp_jax.experiment.checks import check
-from interp_jax.experiment.run import load
-from interp_jax.experiment.scoring import check_scorable, remembering, score_run
+from interp_jax.experiment.checks import check, refuse_unread_settings
+from interp_jax.experiment.run import load_experiment
+from interp_jax.experiment.scoring import check_scorable, encoding_once, score_run
 from interp_jax.experiment.workdir import (
     Experiment,
     claimed,
@@ -87,7 +87,7 @@ def train_and_evaluate(
             _train([job])
         del job
         with full_precision():
-            run = remembering(load(path)._replace(config=experiment.config), data)
+            run = encoding_once(load_experiment(path, experiment), data)
             results = score_run(run, data)
             with hosts.together():
                 if hosts.is_lead():
@@ -127,6 +127,8 @@ def _prepare(
     data = read_data(config.data, config.seed)
     check_scorable(config, data)
     experiment = Experiment(config, data.summary(), data.fingerprint)
+    if not is_started(path):
+        refuse_unread_settings(config, experiment.data)
     release(data.x)
     objective = assembly.build_objective(config, experiment.data)
     member = Member(place(assembly.training_data(config, data)), config.seed, path)

@@ -11,6 +11,7 @@ from interp_jax.evaluation.examples import Example, Path, draw_example, example_
 from interp_jax.evaluation.results import Results, RunResults
 from interp_jax.evaluation.scorer import Scorer
 from interp_jax.evaluation.table import csv_text
+from interp_jax.experiment.pictures import GRID_NOTES, model_grids
 from interp_jax.experiment.run import Run
 from interp_jax.experiment.scoring import analogy_methods, find_path
 from interp_jax.files import write_whole
@@ -20,7 +21,6 @@ from interp_jax.report import charts, latent
 from interp_jax.report.files import write_results
 from interp_jax.report.html import Chart
 from interp_jax.report.pictures import Grid
-from interp_jax.report.samples import model_grids
 
 _ANALOGIES, _DOTS = 8, 150
 # Drawing an object's codes means encoding many more items, which large codes are not worth.
@@ -42,7 +42,8 @@ def write_outputs(
         results, subject = dataclasses.replace(results, examples=examples), "interpolation"
     if data.item_kind.viewable:
         for title, rows in model_grids(run, data).items():
-            grids.append(Grid(title, {name: to_bytes(row) for name, row in rows.items()}))
+            pictures = {name: to_bytes(row) for name, row in rows.items()}
+            grids.append(Grid(title, pictures, note=GRID_NOTES.get(title, "")))
     note = "Each point of a loss is its mean since the point before."
     diagnostics.append(Chart("training", "Training", charts.loss_curves(run.history), note))
     title = f"{run.config.name}: {subject} after {run.step:,} steps"

@@ -1,12 +1,14 @@
 """A trained model, loaded from its work directory."""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from os import PathLike
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
+from etils import epath
 from jaxtyping import Array, ArrayLike, Float, PRNGKeyArray
 from ml_collections import ConfigDict
 
@@ -14,20 +16,28 @@ from interp_jax.data.readers.registry import read_data
 from interp_jax.data.sequences import Sequences
 from interp_jax.errors import InputError
 from interp_jax.experiment import assembly
-from interp_jax.experiment.workdir import Experiment, locate, read_experiment, refuse_another
+from interp_jax.experiment.workdir import Experiment, read_experiment, refuse_another
+from interp_jax.files import locate
 from interp_jax.interpolate import INTERPOLATORS
-from interp_jax.models import registry
+from interp_jax.interpolate._codes import broadcast_batches
+from interp_jax.items import KINDS
 from interp_jax.models.model import Model
+from interp_jax.models.spec import ModelSpec
 from interp_jax.objectives.iat import Supervision
 from interp_jax.objectives.objective import AVERAGE, Variables
 from interp_jax.priors import for_prior
 from interp_jax.training import checkpoints
+from interp_jax.versions import refuse_faulty_jaxlib
+
+# As a share of the range: how far outside it `encode` lets a value be.
+_LEEWAY = 0.75
 
 
 class Run(NamedTuple):
-    """`encode` and `decode` are batched, jitted and differentiable.
+    """A trained model. `interp_jax.load` makes one.
 
-    They are pytrees that hold the weights, so they can be passed into jitted functions.
+    `encode` and `decode` are batched, jitted and differentiable. They are pytrees that hold the
+    weights, so they can be passed into jitted functions.
     `interpolators` are those that the config evaluates, with "mlp" if the run learned one and
     "own" if the model has one. `left_out` says why any that was asked for does not suit the prior.
     `model` is the Flax module, which has the `prior` and the code's named `parts`.
@@ -43,8 +53,10 @@ class Run(NamedTuple):
     model: Model
     variables: Variables
     left_out: dict[str, str]
+    spec: ModelSpec
 
     def prior_codes(self, key: PRNGKeyArray, count: int) -> Float[Array, "count ..."]:
+        """`count` codes drawn from the model's prior."""
         if not self.model.generative:
             raise InputError(f"model.name={self.config.model.name} has no prior to draw from")
         return jnp.asarray(self.model.apply(self.variables, key, count, method="prior_codes"))
@@ -65,33 +77,95 @@ class Run(NamedTuple):
 
 
 def load(workdir: str | PathLike[str]) -> Run:
-    """The latest checkpoint of a work directory. A VAE's `encode` gives the posterior's mean."""
+    """Loads the latest checkpoint of a work directory.
+
+    A VAE's `encode` gives the posterior's mean. If the run trained a module of your own, that
+    module must be on the Python path. No code is run from the work directory itself.
+
+    Args:
+        workdir: a local folder or a `gs://` path.
+
+    Example:
+        >>> run = load("runs/first")  # doctest: +SKIP
+        >>> z = run.encode(run.read_data().x[:2])  # doctest: +SKIP
+        >>> halfway = run.decode(run.interpolators["linear"](z[:1], z[1:], 0.5))  # doctest: +SKIP
+    """
+    refuse_faulty_jaxlib()
     path = locate(workdir)
-    experiment = read_experiment(path)
-    step = checkpoints.latest_step(path / "checkpoints")
-    if not step:
+    return load_experiment(path, read_experiment(path))
+
+
+def load_experiment(path: epath.Path, experiment: Experiment) -> Run:
+    """`experiment` may have other eval settings than those that `path` holds."""
+    checkpoint = checkpoints.latest(path / "checkpoints")
+    if checkpoint is None:
         raise InputError(f"{path} has no checkpoint yet")
-    variables, history = checkpoints.restore_variables(path / "checkpoints", step)
-    variables = jax.device_put(variables.get(AVERAGE, variables))
-    config = experiment.config
-    model = assembly.build_model(config, experiment.data)
-    encode, decode = (
-        jax.tree_util.Partial(_method(model, name), variables) for name in ("encode", "decode")
+    return run_of(experiment, checkpoint.variables, checkpoint.step, checkpoint.history, str(path))
+
+
+def run_of(
+    experiment: Experiment,
+    variables: Variables,
+    step: int = 0,
+    history: Iterable[dict[str, float]] = (),
+    workdir: str = "",
+) -> Run:
+    """The run that has these weights."""
+    config, summary = experiment.config, experiment.data
+    model, variables = (
+        assembly.build_model(config, summary),
+        jax.device_put(variables.get(AVERAGE, variables)),
     )
+
+    def bound(function: Callable[..., Any]) -> Callable[..., Any]:
+        return jax.tree_util.Partial(function, variables)
+
     wanted, (suited, reasons) = config.eval.interpolators or INTERPOLATORS, for_prior(model.prior)
+    if config.iat.loss != "none":
+        supervision = Supervision.of(config, model.prior)
+        suited.setdefault(config.iat.interpolator, supervision.interpolator)
     interpolators = {name: suited[name] for name in wanted if name in suited}
-    if "mlp" in variables["params"]:
-        interpolators["mlp"] = jax.tree_util.Partial(
-            _learned(model, registry.supervision(config, model)), variables
-        )
+    if config.iat.loss != "none" and supervision.learns_mlp:
+        interpolators["mlp"] = bound(_learned(model, supervision))
     if hasattr(model, "between"):
-        interpolators["own"] = jax.tree_util.Partial(_learned(model, None), variables)
-    left_out = {
-        name: reasons[name] for name in wanted if name in reasons and experiment.data["t_range"]
-    }
+        interpolators["own"] = bound(_learned(model, None))
     return Run(
-        encode, decode, interpolators, config, step, history, str(path), model, variables, left_out
+        encode=bound(_encoder(model, KINDS[summary["kind"]].value_range)),
+        decode=bound(_method(model, "decode")),
+        interpolators=interpolators,
+        config=config,
+        step=step,
+        history=list(history),
+        workdir=workdir,
+        model=model,
+        variables=variables,
+        left_out={
+            name: reasons[name] for name in wanted if name not in suited and summary["t_range"]
+        },
+        spec=assembly.model_spec(config, summary),
     )
+
+
+@functools.cache
+def _encoder(model: Model, value_range: tuple[float, float] | None) -> Callable[..., Any]:
+    def encode(variables: Variables, x: Any) -> Float[Array, "batch ..."]:
+        if value_range:
+            _refuse_other_scales(x, *value_range)
+        return _method(model, "encode")(variables, x)
+
+    return encode
+
+
+def _refuse_other_scales(x: Any, low: float, high: float) -> None:
+    """Under jit or grad only the dtype is known. Noise may take a value a little out of range."""
+    needed = f"encode takes uint8, or floats in [{low}, {high}]"
+    if jnp.issubdtype(x.dtype, jnp.integer) and x.dtype != np.uint8:
+        raise InputError(f"{needed}, not {x.dtype}; for values of 0 to 255, use x.astype('uint8')")
+    if jnp.issubdtype(x.dtype, jnp.floating) and x.size and not isinstance(x, jax.core.Tracer):
+        with jax.ensure_compile_time_eval():
+            least, most = float(x.min()), float(x.max())
+        if least < low - _LEEWAY * (high - low) or most > high + _LEEWAY * (high - low):
+            raise InputError(f"{needed}, and these run from {least:.3g} to {most:.3g}")
 
 
 @functools.cache  # runs of one architecture share their compiled functions
@@ -104,7 +178,7 @@ def _learned(model: Model, supervision: Supervision | None) -> Callable[..., Any
     """The paper's MLP or else the model's own interpolator, on codes flattened like any other's."""
 
     def between(variables: Variables, z1: Array, z2: Array, lam: Array) -> Float[Array, "... d"]:
-        batch = jnp.broadcast_shapes(z1.shape[:-1], z2.shape[:-1], jnp.shape(lam))
+        batch = broadcast_batches(z1.shape[:-1], z2.shape[:-1], jnp.shape(lam))
         ends = [jnp.broadcast_to(z, (*batch, z.shape[-1])) for z in (z1, z2)]
         z1, z2 = (z.reshape(-1, *model.latent_shape) for z in ends)
         lam = jnp.broadcast_to(jnp.asarray(lam, float), batch).ravel()

@@ -3,7 +3,6 @@
 import dataclasses
 import functools
 import hashlib
-from collections.abc import Callable
 from typing import Any
 
 import jax.numpy as jnp
@@ -12,92 +11,125 @@ from ml_collections import ConfigDict
 
 from interp_jax import geometry
 from interp_jax.data.sequences import Sequences
-from interp_jax.data.triplets import sample_triplets
 from interp_jax.errors import InputError
 from interp_jax.evaluation.analogies import ANALOGIES, Analogy, evaluate_analogies, sample_analogies
+from interp_jax.evaluation.batches import Batches, full_precision
 from interp_jax.evaluation.codes import Interpolator
-from interp_jax.evaluation.judges import judge_for
+from interp_jax.evaluation.intervals import Units
+from interp_jax.evaluation.lpips import LPIPS
 from interp_jax.evaluation.protocol import evaluate
+from interp_jax.evaluation.question import scorable_triplets
 from interp_jax.evaluation.results import Results, RunResults
 from interp_jax.evaluation.scoreboard import Scoreboard
-from interp_jax.experiment import diagnostics
-from interp_jax.experiment.assembly import PATHS
-from interp_jax.experiment.item_scoring import score_items
+from interp_jax.evaluation.scorer import Scorer
+from interp_jax.experiment.assembly import PATHS, labelled_items, model_spec
+from interp_jax.experiment.item_scoring import reconstruction_scores
 from interp_jax.experiment.run import Run
 from interp_jax.experiment.workdir import stored_settings
-from interp_jax.graphs import Snapshots
-from interp_jax.models.gan import Gan
-from interp_jax.models.mlvae import MlVae
-from interp_jax.models.semi import SemiVae
-from interp_jax.pixels import to_bytes
+from interp_jax.models.spec import TrainedModel
 from interp_jax.training import hosts
 
 _PATHS_AT_ONCE = 8
 
 
 def check_scorable(config: ConfigDict, data: Sequences) -> None:
-    """Refuses data with too few items to score, before any training."""
+    """Refuses, before any training, data that cannot be scored as the config asks."""
     if data.known_t is not None:
-        sample_triplets(data, config.eval.split, 1, config.seed)
-        judge_for(data, 1, config.seed)
+        scorable_triplets(data, config.eval.split, config.eval.triplets, config.seed)
+        Scorer.of(data, 1, config.seed)
     elif not len(data.indices(config.eval.split)):
         raise InputError(f"the {config.eval.split} split is empty")
+    elif not data.item_kind.dense and not model_spec(config, data.summary()).score_items:
+        raise InputError(f"scoring {data.kind} needs each item's t, and {data.source} has none")
+    if config.eval.lpips:
+        if not data.item_kind.viewable or data.known_t is None:
+            raise InputError("eval.lpips needs images that have a t")
+        LPIPS.check(data.x.shape[1:])
+        LPIPS()  # any failure to fetch its weights comes now
 
 
-def remembering(run: Run, data: Sequences) -> Run:
-    """If encoding is a search, as a GAN's is: the run, with each image searched for once."""
-    if type(run.model) is not Gan:
+def encoding_once(run: Run, data: Sequences) -> Run:
+    """The run, with an `encode` that keeps each item's code, and always compiles one batch size.
+
+    The tables, diagnostics and pictures all encode the same items.
+    """
+    if not data.item_kind.dense:
         return run
     known: dict[bytes, np.ndarray] = {}
-    batches = judge_for(data, 1, 0).batches
+    batches = Batches.of(data)
 
     def encode(x: Any) -> Any:
-        x = to_bytes(x)
-        keys = [hashlib.sha256(image.tobytes()).digest() for image in x]
+        x = np.asarray(data.item_kind.inputs(np.asarray(x)))
+        keys = [hashlib.sha256(item.tobytes()).digest() for item in x]
         new = np.array([row for row, key in enumerate(keys) if key not in known])
         if len(new):
-            codes = batches.map(lambda rows: {"z": run.encode(x[new[rows]])}, len(new))["z"]
+            with full_precision():
+                codes = batches.map(lambda rows: run.encode(x[new[rows]]), len(new))
             known.update(zip((keys[row] for row in new), codes, strict=True))
         return jnp.asarray(np.stack([known[key] for key in keys]))
 
     return run._replace(encode=encode)
 
 
+def trained_model(run: Run, data: Sequences) -> TrainedModel:
+    """With `eval.item_count` items of the scored split."""
+    config = run.config
+    items = np.random.default_rng(config.seed).permutation(data.indices(config.eval.split))
+    items = np.sort(items[: config.eval.item_count])
+    return TrainedModel(
+        config, run.model, run.variables, run.encode, run.decode, data, items, Batches.of(data)
+    )
+
+
 def score_run(run: Run, data: Sequences) -> RunResults:
-    results = score_items(run, data) if data.known_t is None else _score_triplets(run, data)
+    trained = trained_model(run, data)
+    results = _score_items(run, trained) if data.known_t is None else _score_triplets(run, trained)
+    model = {"name": run.config.model.name, "prior": run.model.prior, "left_out": run.left_out}
+    with full_precision():
+        model |= (results.model or {}) | run.spec.diagnostics(trained)
     about = {"step": run.step, "settings": stored_settings(run.config)}
-    return dataclasses.replace(results, run=about)
+    return dataclasses.replace(results, model=model, run=about)
 
 
-def _score_triplets(run: Run, data: Sequences) -> Results:
-    settings, extras = run.config.eval, {}
+def _score_items(run: Run, trained: TrainedModel) -> RunResults:
+    with full_precision():
+        items, rows, primary, units, found = (run.spec.score_items or reconstruction_scores)(
+            trained
+        )
+    protocol = {"cases": "items", "split": run.config.eval.split, "seed": run.config.seed}
+    protocol |= {"primary_metric": primary, "units": units}
+    cases = Units.of(trained.data.group, items[:, None])
+    return RunResults(trained.data.summary(), protocol, cases, rows, model=dict(found))
+
+
+def _score_triplets(run: Run, trained: TrainedModel) -> Results:
+    settings, data, extras = run.config.eval, trained.data, {}
     common = {"split": settings.split, "seed": run.config.seed}
+    labelled = labelled_items(run.config, data)
     score = functools.partial(
-        evaluate, run.encode, run.decode, data, progress=hosts.is_lead(), distributed=True, **common
+        evaluate,
+        run.encode,
+        run.decode,
+        data,
+        metrics={"lpips": LPIPS()} if settings.lpips else None,
+        trained_on_t=labelled is not None,
+        labelled=labelled,
+        check_model=False,
+        progress=hosts.is_lead(),
+        distributed=True,
+        **common,
     )
     results = score(interpolators=run.interpolators, triplets=settings.triplets)
-    if isinstance(data.x, Snapshots):
-        return dataclasses.replace(results, model=diagnostics.identity(run))
     if settings.paths:
         extras["paths"] = _score_paths(run, score)
     count = settings.analogies
     count = min(count, settings.path_triplets) if "geodesic" in settings.paths else count
-    if len(sample_analogies(data, count=count, **common)):
-        methods: dict[str, Any] = {"methods": analogy_methods(run), "steer": _steering(run, data)}
+    if data.item_kind.dense and len(sample_analogies(data, count=count, **common)):
+        methods: Any = {"methods": analogy_methods(run), "steer": run.spec.steering(trained)}
         extras["analogies"] = evaluate_analogies(
             run.encode, run.decode, data, count=count, **methods, **common
         )
-    return dataclasses.replace(
-        results, model=diagnostics.image_properties(run, data), extras=extras
-    )
-
-
-def _steering(run: Run, data: Sequences) -> Callable[[Any, np.ndarray], Any] | None:
-    if not isinstance(run.model, SemiVae):
-        return None
-    label, encoded = diagnostics.label_of(run, data)
-    part = run.model.parts["label"]
-    return (lambda z, items: z.at[:, part].set(encoded[items])) if label.name == "t" else None
+    return dataclasses.replace(results, extras=extras)
 
 
 def _solver_options(run: Run) -> dict[str, Any]:
@@ -114,13 +146,8 @@ def analogy_methods(run: Run) -> dict[str, Analogy]:
     def geodesic(a: Any, b: Any, c: Any) -> Any:
         return geometry.geodesic_analogy(run.decode, a, b, c, **_solver_options(run)).value
 
-    def swapped(a: Any, b: Any, c: Any) -> Any:
-        """The content of c in the style of b."""
-        style = run.model.parts["style"]
-        return c.at[:, style].set(b[:, style])
-
     methods = dict(ANALOGIES) if run.model.prior == "gaussian" else {"plain": ANALOGIES["plain"]}
-    methods |= {"swapped": swapped} if isinstance(run.model, MlVae) else {}
+    methods |= run.spec.analogies(run.model)
     return methods | ({"geodesic": geodesic} if "geodesic" in run.config.eval.paths else {})
 
 
@@ -143,6 +170,7 @@ def _score_paths(run: Run, score: Any) -> Scoreboard:
         name: float(hosts.concatenated(np.concatenate(flags))[: len(results.units.items)].mean())
         for name, flags in converged.items()
     }
+    protocol = results.protocol | {"converged": shares}
     return Scoreboard(
-        results.data, results.protocol | {"converged": shares}, results.units, results.scores
+        results.data, protocol, results.units, results.scores, own_metrics=results.own_metrics
     )

@@ -1,9 +1,12 @@
-"""BiGAN, or ALI: a GAN with an encoder, and a critic of (image, code) pairs."""
+"""BiGAN (Donahue et al., 2017): a GAN with an encoder, and a critic of (image, code) pairs."""
+
+import functools
 
 import flax.linen as nn
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
+from interp_jax.models import gan
 from interp_jax.models.gan import CRITIC_WIDTH, Codes, CriticFeatures, Gan, critic_layer
 from interp_jax.nn.layers import Hidden, dense
 from interp_jax.nn.networks import Decoder, Network, descend
@@ -47,3 +50,6 @@ class BiGan(Gan):
 
     def encode(self, x: Images) -> Codes:
         return self.real_codes(x)
+
+
+SPEC = gan.SPEC._replace(build=functools.partial(gan.build, module=BiGan), encodes_by_search=False)

@@ -1,17 +1,36 @@
 """The paper's convolutional VAE, for images of any size. The other image VAEs build on it."""
 
+from collections.abc import Callable
+from typing import Any
+
 import flax.linen as nn
+import jax
 import jax.numpy as jnp
+import numpy as np
 import optax
 from jaxtyping import Array, Float
+from ml_collections import ConfigDict
 
 from interp_jax.distributions.gaussian import Gaussian
+from interp_jax.distributions.posterior import ACTIVE_VARIANCE
 from interp_jax.distributions.von_mises_fisher import VonMisesFisher
+from interp_jax.evaluation import likelihood
+from interp_jax.evaluation.disentanglement import code_statistics
+from interp_jax.evaluation.intervals import Units, estimate
 from interp_jax.models.model import FlatVae
+from interp_jax.models.spec import (
+    ELBO_SETTINGS,
+    NETWORK_SETTINGS,
+    ModelSpec,
+    Summary,
+    TrainedModel,
+    with_iat,
+)
 from interp_jax.nn.layers import dense, mean_head
 from interp_jax.nn.networks import Decoder, Network, descend
 from interp_jax.nn.shard import Shard
-from interp_jax.pixels import Images, UnitImages, to_unit
+from interp_jax.objectives.iat import elbo_with_iat
+from interp_jax.pixels import Images, UnitImages, binarised, to_unit
 
 LIKELIHOODS = ("gaussian", "bernoulli")
 Codes = Float[Array, "batch d"]
@@ -79,3 +98,64 @@ class CnnVae(FlatVae):
         if self.likelihood == "bernoulli":
             return optax.sigmoid_binary_cross_entropy(2 * pixels, truth).mean(1)
         return 4 * jnp.square((jnp.tanh(pixels) + 1) / 2 - truth).mean(1)
+
+
+def builder(module: type[CnnVae], *settings: str) -> Callable[..., CnnVae]:
+    """`ModelSpec.build` for a subclass that also has these `model` settings as fields."""
+
+    def build(config: ConfigDict, summary: Summary, **fields: Any) -> CnnVae:
+        names = ("latent_dim", "rank", "likelihood", *settings)
+        fields |= {name: config.model[name] for name in names}
+        return module(Network.of(config.model, summary["shape"]), **fields)
+
+    return build
+
+
+def diagnostics(trained: TrainedModel) -> dict[str, Any]:
+    z = trained.codes()
+    found = code_statistics(z, trained.data, trained.items)
+    # With no weight on the KL, a Gaussian pixel's variance is 0 and there is no likelihood.
+    has_likelihood = trained.config.train.kl_weight or trained.model.likelihood == "bernoulli"
+    return found | _likelihood_and_parts(trained, z) if found and has_likelihood else found
+
+
+def _likelihood_and_parts(trained: TrainedModel, z: Float[np.ndarray, "items d"]) -> dict[str, Any]:
+    config, model, data, items = trained.config, trained.model, trained.data, trained.items
+    kl_weight, samples = config.train.kl_weight, config.eval.samples
+    gaussian = model.likelihood == "gaussian"
+
+    def bounds(rows: np.ndarray) -> dict[str, Any]:
+        pixel_key, key = jax.random.split(jax.random.fold_in(jax.random.key(config.seed), rows[0]))
+        x = data.x[items[rows]]
+        x = x if gaussian else binarised(x, jax.random.split(pixel_key, len(x)))
+        return likelihood.bounds(model, kl_weight, samples, trained.variables, x, key)
+
+    values, units = trained.batches.map(bounds, len(items)), Units.of(data.group, items[:, None])
+    parts = zip((model.parts or {"latent": slice(None)}).items(), values["kl"].mean(0), strict=True)
+    return {
+        "likelihood": {
+            "samples": samples,
+            "pixel_variance": likelihood.pixel_variance(model, kl_weight) if gaussian else None,
+            **{key: estimate(values[key], units)._asdict() for key in ("log_likelihood", "elbo")},
+        },
+        "parts": {
+            name: {
+                "size": z[:, part].shape[1],
+                "kl": float(kl),
+                "active_units": int((z[:, part].var(0) > ACTIVE_VARIANCE).sum()),
+            }
+            for (name, part), kl in parts
+        },
+    }
+
+
+VAE_SETTINGS = ("model.latent_dim", "model.likelihood", *NETWORK_SETTINGS, *ELBO_SETTINGS)
+# The other image VAEs change fields of this.
+IMAGE_VAE = ModelSpec(
+    kinds=("images",),
+    build=builder(CnnVae),
+    objective=elbo_with_iat,
+    reads=("model.rank", *VAE_SETTINGS),
+    diagnostics=diagnostics,
+)
+SPEC = with_iat(IMAGE_VAE._replace(baseline=True))

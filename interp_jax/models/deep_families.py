@@ -1,26 +1,49 @@
-"""Deep exponential families: layers of latents, each setting the next one's law, over counts.
+"""Deep exponential families (Ranganath et al., 2015): layers of latents above counts.
 
 Lists run from the bottom layer up. The posterior is mean-field, in each variable's own family.
 Every layer has one more unit that is always 1, so that no rate is ever zero.
 """
 
+import functools
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
+import numpy as np
 import optax
 from jax.lax import stop_gradient
 from jaxtyping import Array, Float, PRNGKeyArray
+from ml_collections import ConfigDict
 
 from interp_jax.counts import Counts
 from interp_jax.distributions.families import BERNOULLI, GAMMA, NORMAL, POISSON, Family
-from interp_jax.models.model import Model, named_parts
+from interp_jax.errors import InputError
+from interp_jax.evaluation import documents
+from interp_jax.inversion import minimise
+from interp_jax.models.model import Model, halving_sizes, named_parts
+from interp_jax.models.spec import (
+    ItemScores,
+    ModelSpec,
+    Rules,
+    Summary,
+    TrainedModel,
+)
+from interp_jax.objectives.objective import (
+    Objective,
+    Parts,
+    Step,
+    Variables,
+    adam,
+)
+
+SETTINGS = {"layers": 3, "latents": ("gamma",), "weights": "gamma"}
 
 # Shapes below 1 make a gamma variable sparse.
 _LATENT_SHAPE, _WEIGHT_PRIOR, _TOP_DRIVE = 0.3, (0.3, -0.3), 0.5
-_SCORE_SAMPLES, _LOCAL_RATE = 4, 0.2
+_SCORE_SAMPLES, _LOCAL_RATE = 4, 0.4
+_SHOWN_TOPICS, _SHOWN_WORDS = 20, 10
 
 Raw = Float[Array, "_parameters *_shape"]  # a posterior's unconstrained parameters
 Local = list[Raw]
@@ -69,7 +92,7 @@ def _with_one(z: Float[Array, "*batch units"]) -> Float[Array, "*batch more"]:
     return jnp.concatenate([z, jnp.ones_like(z[..., :1])], axis=-1)
 
 
-def _rival_gain(gain: Float[Array, "samples rows"]) -> Float[Array, "samples rows"]:
+def _advantage(gain: Float[Array, "samples rows"]) -> Float[Array, "samples rows"]:
     """Each sample's lead over the mean of the others: a baseline that adds no bias."""
     return stop_gradient(gain - gain.mean(0, keepdims=True)) * len(gain) / (len(gain) - 1)
 
@@ -113,7 +136,7 @@ class Def(Model):
             for layer, (size, above) in enumerate(zip(self.sizes[:-1], self.sizes[1:], strict=True))
         ]
 
-    def exercise(self, x: Any) -> Array:
+    def initialise(self, x: Any) -> Array:
         return self.topic_means()
 
     def start_local(self, key: PRNGKeyArray, rows: int) -> Local:
@@ -178,27 +201,20 @@ class Def(Model):
         total = jnp.stack(terms).sum(0) - exposure * expected_total
         for law, eta, sample, term in zip(laws, q, z, terms, strict=False):
             if not law.family.reparameterised:
-                score = _rival_gain(term) * law.family.log_density(eta, sample).sum(-1)
+                score = _advantage(term) * law.family.log_density(eta, sample).sum(-1)
                 total += score - stop_gradient(score)
         return total.mean(0)
 
     def encode(self, x: Counts, exposure: float = 1.0) -> Float[Array, "rows d"]:
         """Local inference: fits new rows' own parameters, with the weights held fixed."""
-        adam, key = optax.scale_by_adam(b2=0.9), jax.random.key(0)
+        key = jax.random.key(0)
 
-        def loss(local: Local, key: PRNGKeyArray) -> Array:
-            arguments = (self.variables, local, x, key, exposure)
+        def loss(local: Local, step: Array) -> Array:
+            arguments = (self.variables, local, x, jax.random.fold_in(key, step), exposure)
             return -jnp.sum(jnp.asarray(self.clone(parent=None).apply(*arguments, method="bound")))
 
-        def step(number: Array, carry: tuple[Local, Any]) -> tuple[Local, Any]:
-            direction, moments = adam.update(
-                jax.grad(loss)(carry[0], jax.random.fold_in(key, number)), carry[1]
-            )
-            rate = 2 * _LOCAL_RATE * (1 - number / self.local_steps)
-            return jax.tree.map(lambda raw, d: raw - rate * d, carry[0], direction), moments
-
-        local = self.start_local(key, len(x))
-        local, _ = jax.lax.fori_loop(0, self.local_steps, step, (local, adam.init(local)))
+        start, scaling = self.start_local(key, len(x)), optax.scale_by_adam(b2=0.9)
+        local = minimise(loss, start, self.local_steps, _LOCAL_RATE, scaling)
         laws = (LATENTS[name] for name in self.latents)
         return jnp.column_stack(
             [law.family.mean(law.from_raw(*raw)) for law, raw in zip(laws, local, strict=True)]
@@ -238,3 +254,106 @@ def _log_rates(
 
     sums = jax.lax.map(bundle, (x.columns, x.values, x.owners), batch_size=min(1024, len(x.owners)))
     return jax.ops.segment_sum(sums, x.owners, len(x), indices_are_sorted=True).T
+
+
+def _first_topics(x: Counts, topics: int, key: PRNGKeyArray) -> Float[Array, "words topics"]:
+    """Each topic starts as the mean row, tilted towards one row of its own."""
+    seeds = jax.random.choice(key, len(x), (topics,), replace=topics > len(x))
+    shares = (x.owners[:, None] == seeds[None]) / 4 + 1 / len(x)
+
+    def topic(share: Float[Array, " bundles"]) -> Float[Array, " words"]:
+        return jnp.zeros(len(x.names)).at[x.columns].add(x.values * share[:, None])
+
+    return (jax.lax.map(topic, shares.T).T + 1 / len(x)) / topics
+
+
+def objective(config: ConfigDict, model: Def) -> Objective:
+    """Fits the weights and every row's own parameters together. The loss is in nats a token.
+
+    Every step sees all of `data["items"]`, on every device.
+    """
+
+    def init(data: Any, key: PRNGKeyArray) -> Variables:
+        weight_key, topic_key, local_key = jax.random.split(key, 3)
+        params = model.init(weight_key, None, method="initialise")["params"]
+        means = _first_topics(data["items"], model.sizes[0] + 1, topic_key)
+        params["topics"] = jnp.stack([jnp.log(means), jnp.ones_like(means)])
+        local = model.start_local(local_key, len(data["items"]))
+        return {"params": {**params, "local": {str(n): raw for n, raw in enumerate(local)}}}
+
+    def loss(
+        variables: Variables, data: Any, key: PRNGKeyArray, step: Step
+    ) -> tuple[Parts, Variables]:
+        x, local = data["items"], [raw for _, raw in sorted(variables["params"]["local"].items())]
+        rows = -jnp.sum(jnp.asarray(model.apply(variables, local, x, key, method="bound")))
+        weights, tokens = jnp.asarray(model.apply(variables, method="weight_kl")), x.values.sum()
+        return {
+            "loss": (rows + weights) / tokens,
+            "rows": rows / tokens,
+            "weight_kl": weights / tokens,
+        }, {}
+
+    return Objective(init, loss, ("loss", "rows", "weight_kl"), adam(config), averaged=True)
+
+
+def build(config: ConfigDict, summary: Summary) -> Def:
+    own = config.model
+    latents = own.latents * own.layers if len(own.latents) == 1 else own.latents
+    sizes = halving_sizes(own.latent_dim, own.layers)
+    return Def(summary["shape"][0], sizes, latents, own.weights, config.eval.inference_steps)
+
+
+def score_documents(trained: TrainedModel) -> ItemScores:
+    config, model, data = trained.config, trained.model, trained.data
+    seen, hidden = documents.halves(data.x[trained.items], config.seed)
+    tokens = hidden.to_scipy().sum(1)
+    if not tokens.any():
+        raise InputError(f"the {config.eval.split} split has too few counts to score")
+    encode = jax.jit(functools.partial(model.apply, method="encode", exposure=documents.SEEN))
+    z = np.asarray(encode(trained.variables, seen))
+    frequencies = documents.unigram(data.x[data.indices(config.train.split)])
+    rates = {"model": lambda rows: trained.decode(z[rows]), "unigram": lambda _: frequencies}
+    nats = {name: documents.negative_log_likelihood(f, hidden) for name, f in rates.items()}
+    found = {
+        "perplexity": {name: documents.perplexity(values, hidden) for name, values in nats.items()},
+        "topics": _top_topics(trained, z),
+    }
+    kept = tokens > 0
+    rows = {name: {"word_loss": values[kept] / tokens[kept]} for name, values in nats.items()}
+    units = (
+        "Half of each row's tokens are read and the others predicted. "
+        "Here rows count equally; in the perplexity, tokens do."
+    )
+    return ItemScores(trained.items[kept], rows, "word_loss", units, found)
+
+
+def _top_topics(trained: TrainedModel, z: Float[np.ndarray, "rows d"]) -> list[dict[str, Any]]:
+    """The bottom layer's units that explain most tokens, given codes `z`, and their top words."""
+    means = np.asarray(trained.model.apply(trained.variables, method="topic_means"))
+    tokens = np.append(z[:, : trained.model.sizes[0]].mean(0, dtype=float), 1.0) * means.sum(0)
+    return [
+        {
+            "share": float(tokens[unit] / tokens.sum()),
+            "words": [trained.data.x.names[w] for w in np.argsort(-means[:, unit])[:_SHOWN_WORDS]],
+        }
+        for unit in np.argsort(-tokens[:-1])[:_SHOWN_TOPICS]
+    ]
+
+
+def rules(config: ConfigDict) -> Rules:
+    fits = len(config.model.latents) in (1, config.model.layers)
+    return [(fits, "model.latents needs one family, or one for each of model.layers")]
+
+
+SPEC = ModelSpec(
+    kinds=("counts",),
+    build=build,
+    objective=objective,
+    settings=SETTINGS,
+    reads=("model.latent_dim",),
+    choices={"model.latents": LATENTS, "model.weights": WEIGHTS},
+    ranges={"model.layers": (1, 8)},
+    rules=rules,
+    score_items=score_documents,
+    encodes_by_search=True,
+)

@@ -1,14 +1,19 @@
 """The paper's VAE for directed graphs (eq. 6 to 8). Every node has a latent of its own."""
 
 from jaxtyping import Array, Float
+from ml_collections import ConfigDict
 
 from interp_jax.distributions.gaussian import Gaussian
 from interp_jax.graphs import Factors, Snapshots
 from interp_jax.items.adjacency import balancing_weights
 from interp_jax.items.graph_loss import weighted_bce
 from interp_jax.models.model import FlatVae
+from interp_jax.models.spec import ELBO_SETTINGS, ModelSpec, Rules, Summary, with_iat
 from interp_jax.nn.graph_networks import Codes, Decoder, Encoder
 from interp_jax.nn.shard import Shard
+from interp_jax.objectives.elbo import Elbo
+from interp_jax.objectives.iat import elbo_with_iat
+from interp_jax.objectives.objective import Objective
 
 
 class GraphVae(FlatVae):
@@ -37,3 +42,30 @@ class GraphVae(FlatVae):
     def error(self, z: Codes, x: Snapshots, shard: Shard | None = None) -> Float[Array, " batch"]:
         """Each snapshot's class-weighted cross-entropy when decoded from `z`."""
         return weighted_bce(balancing_weights, self.decode(z), x)
+
+
+def build(config: ConfigDict, summary: Summary) -> GraphVae:
+    own = config.model
+    return GraphVae(summary["nodes"], own.latent_dim, own.rank, own.hidden_dim, own.dtype)
+
+
+def objective(config: ConfigDict, model: GraphVae) -> Objective:
+    # The error is a mean over N^2 pairs, so a weight of 1 gives the (class-weighted) ELBO.
+    return elbo_with_iat(config, model, Elbo.of(config, kl_scale=1 / model.nodes**2))
+
+
+def rules(config: ConfigDict) -> Rules:
+    even = config.model.latent_dim % 2 == 0
+    return [(even, "model.latent_dim must be even: the graph decoder splits it in halves")]
+
+
+SPEC = with_iat(
+    ModelSpec(
+        kinds=("graphs",),
+        build=build,
+        objective=objective,
+        reads=("model.latent_dim", "model.rank", "model.hidden_dim", "model.dtype", *ELBO_SETTINGS),
+        rules=rules,
+        baseline=True,
+    )
+)

@@ -5,10 +5,13 @@ from collections.abc import Sequence
 import jax.numpy as jnp
 
 from interp_jax.distributions.gaussian import Gaussian
+from interp_jax.distributions.posterior import Draw, Keys
+from interp_jax.models.cnn_vae import IMAGE_VAE, builder
 from interp_jax.models.hierarchy import Conditional, Hierarchy, layer_sample, layered_draw, standard
-from interp_jax.models.model import Draw, Keys
 from interp_jax.nn.shard import Shard
 from interp_jax.pixels import Images
+
+SETTINGS = {"layers": 3}
 
 
 def bottom_up(
@@ -39,3 +42,8 @@ class Hvae(Hierarchy):
     def infer(self, x: Images, keys: Keys | None, shard: Shard | None = None) -> Draw:
         upward = [lambda z, rung=rung: rung(z)[0] for rung in self.upward]
         return bottom_up(self.encoder(x, shard), upward, self.conditional_priors, keys)
+
+
+SPEC = IMAGE_VAE._replace(
+    build=builder(Hvae, *SETTINGS), settings=SETTINGS, ranges={"model.layers": (1, 8)}
+)

@@ -1,8 +1,10 @@
-"""The ladder VAE: a deterministic pass up, then a pass down that corrects each layer's prior."""
+"""The ladder VAE (Sønderby et al., 2016): a pass up, then one down that corrects each prior."""
 
 from collections.abc import Sequence
 
 from interp_jax.distributions.gaussian import Gaussian
+from interp_jax.distributions.posterior import Draw, Keys
+from interp_jax.models.cnn_vae import IMAGE_VAE, builder
 from interp_jax.models.hierarchy import (
     Conditional,
     Hierarchy,
@@ -10,9 +12,14 @@ from interp_jax.models.hierarchy import (
     layered_draw,
     standard,
 )
-from interp_jax.models.model import Draw, Keys
 from interp_jax.nn.shard import Shard
+from interp_jax.objectives.elbo import Elbo, elbo
+from interp_jax.objectives.objective import adam
 from interp_jax.pixels import Images
+
+SETTINGS = {"layers": 3}
+# Without a warm-up, the upper layers are switched off before they become useful.
+_USUAL_WARMUP = 1000
 
 
 def top_down(
@@ -35,3 +42,13 @@ class Lvae(Hierarchy):
         for rung in self.upward:
             passed.append(rung(passed[-1][1]))
         return top_down([evidence for evidence, _ in passed], self.conditional_priors, keys)
+
+
+SPEC = IMAGE_VAE._replace(
+    build=builder(Lvae, *SETTINGS),
+    objective=lambda config, model: elbo(
+        model, Elbo.of(config, usual_warmup=_USUAL_WARMUP), adam(config)
+    ),
+    settings=SETTINGS,
+    ranges={"model.layers": (1, 8)},
+)

@@ -1,15 +1,14 @@
-"""What the job asks of a model."""
+"""The Flax modules that all models build on."""
 
 import itertools
-from typing import Any, NamedTuple
+from typing import Any
 
 import flax.linen as nn
 import jax
-from jaxtyping import Array, Float, Key, PRNGKeyArray
+from jaxtyping import Array, Float, PRNGKeyArray
 
+from interp_jax.distributions.posterior import Draw, Keys, draw_from
 from interp_jax.nn.shard import Shard
-
-Keys = Key[Array, " batch"]
 
 
 class Model(nn.Module):
@@ -37,26 +36,9 @@ class Model(nn.Module):
     def prior_codes(self, key: PRNGKeyArray, count: int) -> Float[Array, "count ..."]:
         return jax.random.normal(key, (count, *self.latent_shape))
 
-    def exercise(self, x: Any) -> Any:
+    def initialise(self, x: Any) -> Any:
         """Uses every parameter, so that `init` can call it."""
         return self.decode(self.encode(x))
-
-
-class Draw(NamedTuple):
-    """One draw from a posterior. The tuples have an entry for each part of the latent."""
-
-    z: Float[Array, "batch ..."]  # what `error` takes
-    log_ratio: Float[Array, " batch"]  # log q(z | x) - log p(z)
-    kl: tuple[Float[Array, " batch"], ...]  # together, that ratio's mean, or an unbiased estimate
-    means: tuple[Float[Array, "batch ..."], ...]
-
-
-def draw_from(posterior: Any, keys: Keys, parts: dict[str, slice] | None = None) -> Draw:
-    """`parts`, if given, split a diagonal Gaussian's KL."""
-    z = posterior.sample(keys)
-    pieces = [jax.tree.map(lambda a, p=p: a[:, p], posterior) for p in (parts or {}).values()]
-    kl, means = zip(*((q.kl_to_prior(), q.mean) for q in pieces or [posterior]), strict=True)
-    return Draw(z, posterior.log_ratio(z), kl, means)
 
 
 def halving_sizes(first: int, layers: int) -> tuple[int, ...]:

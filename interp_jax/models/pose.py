@@ -6,13 +6,18 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float
+from jaxtyping import Array, Float, PRNGKeyArray
+from ml_collections import ConfigDict
 
+from interp_jax.data.sequences import Sequences
 from interp_jax.models.model import Interpolant
+from interp_jax.models.spec import NETWORK_SETTINGS, Items, ModelSpec, Rules, Summary, trained_on_t
 from interp_jax.nn.layers import Hidden, dense
 from interp_jax.nn.networks import Decoder, Network
-from interp_jax.nn.shard import Shard
-from interp_jax.pixels import Images, UnitImages
+from interp_jax.nn.shard import Shard, local_shard
+from interp_jax.objectives.objective import Objective, Parts, Step, adam, objective_of
+from interp_jax.objectives.sampling import group_table, same_group, t_fractions
+from interp_jax.pixels import Images, UnitImages, clipped_error
 
 # A t that is not circular covers less than half a turn, so the short way round is the right one.
 OPEN_ARC = 0.8 * np.pi
@@ -39,8 +44,8 @@ class ContentEncoder(nn.Module):
 class PoseModel(Interpolant):
     """The code is the content, then the cosine and sine of the pose.
 
-    `harmonics` is how many waves of the pose the decoder sees; the views must be dense enough to
-    pin them down.
+    The decoder is given Fourier features of the pose, up to the order `harmonics`. The views must
+    be dense enough to determine that many.
     """
 
     network: Network
@@ -104,7 +109,7 @@ class PoseModel(Interpolant):
         content = z1[:, :-2] + lam[:, None] * (z2 - z1)[:, :-2]
         return _code(content, _angle(z1) + lam * turn)
 
-    def exercise(self, x: Images) -> Float[Array, "batch h w c"]:
+    def initialise(self, x: Images) -> Float[Array, "batch h w c"]:
         return self.render(self.content(x), jnp.zeros(len(x)))
 
 
@@ -114,3 +119,47 @@ def _code(content: Content, angle: Angles) -> Codes:
 
 def _angle(z: Codes) -> Angles:
     return jnp.arctan2(z[:, -1], z[:, -2])
+
+
+def objective(config: ConfigDict, model: PoseModel) -> Objective:
+    """Decodes each view from its own pose and the content of any view of its object."""
+    batch_size = config.train.batch_size
+
+    def batch_loss(bound: PoseModel, data: Any, key: PRNGKeyArray, step: Step) -> Parts:
+        shard, (batch_key, member_key) = local_shard(batch_size), jax.random.split(key)
+        chosen = jax.random.randint(batch_key, (batch_size,), 0, len(data["items"]))
+        chosen, others = map(shard.take, (chosen, same_group(data["groups"], chosen, member_key)))
+        angle = data["place"][chosen] * (2 * jnp.pi if model.circular else OPEN_ARC)
+        pixels = bound.render(bound.content(data["items"][others], shard), angle, shard)
+        return {"loss": shard.mean(clipped_error(pixels, data["items"][chosen]))}
+
+    return objective_of(model, batch_loss, ("loss",), adam(config), averaged=True)
+
+
+def build(config: ConfigDict, summary: Summary) -> PoseModel:
+    views = summary["splits"]["train"] // summary["groups"]
+    network, harmonics = Network.of(config.model, summary["shape"]), int(np.clip(views // 4, 2, 64))
+    return PoseModel(network, config.model.latent_dim, bool(summary["period"]), harmonics)
+
+
+def poses(config: ConfigDict, data: Sequences, items: Items) -> dict[str, Any]:
+    return {"place": t_fractions(data, items), "groups": group_table(data.group[items])}
+
+
+def rules(config: ConfigDict) -> Rules:
+    return [
+        (config.model.latent_dim >= 3, "content and pose need a model.latent_dim of at least 3")
+    ]
+
+
+SPEC = trained_on_t(
+    ModelSpec(
+        kinds=("images",),
+        build=build,
+        objective=objective,
+        reads=("model.latent_dim", *NETWORK_SETTINGS, "train.batch_size"),
+        rules=rules,
+        training_extras=poses,
+        encodes_by_search=True,
+    )
+)

@@ -1,13 +1,23 @@
 """A graph's code is one number, its place on a straight, constant-speed axis of time."""
 
+from typing import Any
+
 import flax.linen as nn
+import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float
+from jaxtyping import Array, Bool, Float, PRNGKeyArray
+from ml_collections import ConfigDict
 
+from interp_jax.errors import InputError
 from interp_jax.graphs import Factors, Snapshots
+from interp_jax.items.graph_loss import weighted_bce
 from interp_jax.models.model import Interpolant
+from interp_jax.models.spec import ModelSpec, Summary, trained_on_t
 from interp_jax.nn.graph_layers import degrees
+from interp_jax.nn.shard import local_shard
+from interp_jax.objectives.objective import Objective, Parts, Step, Variables, adam, initialiser
+from interp_jax.objectives.sampling import t_fractions
 
 # Embeddings change slowly. A node's two scalar gates, which switch it on and off, change fast.
 _EMBEDDING_LEVELS, _GATE_LEVELS, _GATE_GAIN = 3, 8, 4.0
@@ -63,3 +73,44 @@ class Timeline(Interpolant):
             jnp.dstack([target, ones, receives]),
             jnp.full(len(z), -np.log(self.nodes)),
         )
+
+
+def _per_edge(edges: Bool[Array, " edges"], nodes: int, *_: int) -> Float[Array, " 2"]:
+    """A wrong pair costs what it costs in eIoU, whether it is an edge or not."""
+    return jnp.full(2, 1 / jnp.maximum(edges.sum(), nodes))
+
+
+def objective(config: ConfigDict, model: Timeline) -> Objective:
+    """Fits the encoder once, by least squares, and trains the decoder at each item's "place"."""
+
+    def init(data: Any, key: PRNGKeyArray) -> Variables:
+        with jax.default_matmul_precision("highest"):
+            weights = jnp.linalg.lstsq(activity(data["items"]), data["place"][:, None], 1e-5)[0]
+        return {**initialiser(model)(data, key), "clock": {"weights": weights}}
+
+    def loss(
+        variables: Variables, data: Any, key: PRNGKeyArray, step: Step
+    ) -> tuple[Parts, Variables]:
+        shard = local_shard(config.train.batch_size)
+        chosen = shard.choose(key, len(data["items"]))
+        factors = model.apply(variables, data["place"][chosen, None], method="decode")
+        return {"loss": shard.mean(weighted_bce(_per_edge, factors, data["items"][chosen]))}, {}
+
+    return Objective(init, loss, ("loss",), adam(config), averaged=True)
+
+
+def build(config: ConfigDict, summary: Summary) -> Timeline:
+    if summary["groups"] > 1 or summary["period"]:
+        raise InputError("timeline takes one graph, and a t with no period")
+    return Timeline(summary["nodes"], config.model.hidden_dim)
+
+
+SPEC = trained_on_t(
+    ModelSpec(
+        kinds=("graphs",),
+        build=build,
+        objective=objective,
+        reads=("model.hidden_dim", "train.batch_size"),
+        training_extras=lambda config, data, items: {"place": t_fractions(data, items)},
+    )
+)

@@ -1,16 +1,20 @@
-"""The variational ladder autoencoder: a flat latent whose parts sit at different depths."""
+"""The variational ladder autoencoder (Zhao et al., 2017): a latent with parts at several depths."""
 
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
+from ml_collections import ConfigDict
 
 from interp_jax.distributions.gaussian import Gaussian
-from interp_jax.models.cnn_vae import CnnVae, Codes, gaussian_head
+from interp_jax.models.cnn_vae import IMAGE_VAE, VAE_SETTINGS, CnnVae, Codes, builder, gaussian_head
 from interp_jax.models.model import named_parts
+from interp_jax.models.spec import Rules, with_iat
 from interp_jax.nn.networks import Decoder, Network, descend
 from interp_jax.nn.shard import Shard
 from interp_jax.pixels import Images
+
+SETTINGS = {"layers": 3}
 
 
 class Head(nn.Module):
@@ -61,3 +65,19 @@ class Vlae(CnnVae):
     def render(self, z: Codes, shard: Shard | None = None) -> Float[Array, "batch h w c"]:
         *shallow, deepest = (z[:, part] for part in self.parts.values())
         return self.decoder(deepest, shard, dict(zip(self.depths[:-1], shallow, strict=True)))
+
+
+def rules(config: ConfigDict) -> Rules:
+    fits = config.model.layers <= min(config.model.latent_dim, len(config.model.widths))
+    return [(fits, "model.layers is above model.latent_dim or the number of model.widths")]
+
+
+SPEC = with_iat(
+    IMAGE_VAE._replace(
+        build=builder(Vlae, *SETTINGS),
+        settings=SETTINGS,
+        reads=VAE_SETTINGS,
+        ranges={"model.layers": (1, 8)},
+        rules=rules,
+    )
+)

@@ -1,4 +1,4 @@
-"""The hyperspherical VAE: a von Mises-Fisher posterior and a uniform prior."""
+"""The hyperspherical VAE (Davidson et al., 2018), with a von Mises-Fisher posterior."""
 
 import flax.linen as nn
 import jax
@@ -6,11 +6,14 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float, PRNGKeyArray
 
 from interp_jax.distributions.von_mises_fisher import VonMisesFisher
-from interp_jax.models.cnn_vae import CnnVae, Codes
+from interp_jax.models.cnn_vae import IMAGE_VAE, CnnVae, Codes, builder
+from interp_jax.models.spec import with_iat
 from interp_jax.nn.layers import dense, mean_head
 from interp_jax.nn.networks import Decoder, Network, descend
 from interp_jax.nn.shard import Shard
 from interp_jax.pixels import Images
+
+SETTINGS = {"kappa": 0.0}
 
 
 def _on_sphere(z: Codes) -> Codes:
@@ -55,3 +58,15 @@ class VmfVae(CnnVae):
 
     def prior_codes(self, key: PRNGKeyArray, count: int) -> Float[Array, "count d"]:
         return _on_sphere(jax.random.normal(key, (count, self.latent_dim)))
+
+
+SPEC = with_iat(
+    IMAGE_VAE._replace(
+        build=builder(VmfVae, *SETTINGS),
+        settings=SETTINGS,
+        ranges={"model.kappa": (0, 1e6)},
+        rules=lambda config: [
+            (config.model.latent_dim >= 2, "a sphere needs a model.latent_dim of at least 2")
+        ],
+    )
+)

@@ -1,16 +1,22 @@
 """A spatial code and an interpolator that warps it, for objects never seen in training."""
 
+from typing import Any
+
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float
+from jaxtyping import Array, Float, Int, Key, PRNGKeyArray, Shaped
+from ml_collections import ConfigDict
 
 from interp_jax.models.model import Interpolant
+from interp_jax.models.spec import ModelSpec, trained_on_t
 from interp_jax.nn.layers import Down, Up, dense
 from interp_jax.nn.networks import Network
-from interp_jax.nn.shard import Shard
-from interp_jax.pixels import Images, UnitImages
+from interp_jax.nn.shard import Shard, local_shard, split_rows
+from interp_jax.objectives.iat import triplet_pool
+from interp_jax.objectives.objective import Objective, Parts, Step, adam, objective_of
+from interp_jax.pixels import Images, UnitImages, clipped_error, to_unit
 
 _CELL, _CHANNELS = 4, 16
 _WIDTHS = (32, 64, 96, 128)
@@ -103,5 +109,60 @@ class WarpModel(Interpolant):
     def between(self, z1: Codes, z2: Codes, lam: Weights, shard: Shard | None = None) -> Codes:
         return self.interpolator(z1, z2, lam, shard)
 
-    def exercise(self, x: Images) -> UnitImages:
+    def initialise(self, x: Images) -> UnitImages:
         return self.decode(self.between(self.encode(x), self.encode(x), jnp.zeros(len(x))))
+
+
+def _stretched(key: PRNGKeyArray, length: int, bend: float) -> Int[Array, " length"]:
+    """Which rows or columns to take, for a random zoom and, by `bend`, an uneven stretch."""
+    zoom, shift, wave, phase = jax.random.uniform(key, (4,), minval=-1)
+    place = jnp.linspace(-1, 1, length)
+    place = place * 1.4**zoom + bend * (shift + wave * jnp.sin(3 * (place + phase)))
+    return jnp.rint((place.clip(-1, 1) + 1) / 2 * (length - 1)).astype(int)
+
+
+def _augmented(
+    keys: Key[Array, " 5"], views: Shaped[Array, "views h w c"]
+) -> Float[Array, "views h w c"]:
+    """Stretches, mirrors and recolours all of the views alike."""
+    _, height, width, channels = views.shape
+    columns = _stretched(keys[0], width, 0.0)
+    columns = jnp.where(jax.random.bernoulli(keys[1]), columns, columns[::-1])
+    stretched = views[:, _stretched(keys[2], height, 0.15)][:, :, columns]
+    views = jnp.asarray(to_unit(stretched))[..., jax.random.permutation(keys[3], channels)]
+    # This curve leaves black and white, the usual backgrounds, as they are.
+    bend = jax.random.uniform(keys[4], minval=-0.9, maxval=0.9)
+    return views + bend * views * (1 - views)
+
+
+def objective(config: ConfigDict, model: WarpModel) -> Objective:
+    """Trains on augmented triplets, so that the model cannot learn the objects by heart."""
+    batch_size = config.train.batch_size
+
+    def batch_loss(bound: WarpModel, data: Any, key: PRNGKeyArray, step: Step) -> Parts:
+        shard, (batch_key, augment_key) = local_shard(batch_size), jax.random.split(key)
+        rows = shard.choose(batch_key, len(data["lam"]))
+        views = jax.vmap(_augmented)(
+            split_rows(shard.keys(augment_key), 5).T, data["items"][data["triplets"][rows]]
+        )
+        first, middle, last = jnp.unstack(views, axis=1)
+        z1, z2 = bound.encode(first), jax.lax.stop_gradient(bound.encode(last))
+        # The codes are shaped by reconstruction alone, which spares the warp's costly gradient.
+        z = bound.between(jax.lax.stop_gradient(z1), z2, data["lam"][rows], shard)
+        error = shard.mean(clipped_error(bound.render(z1), first))
+        miss = shard.mean(clipped_error(bound.render(z), middle))
+        return {"loss": error + miss, "reconstruction": error, "interpolation": miss}
+
+    parts = ("loss", "reconstruction", "interpolation")
+    return objective_of(model, batch_loss, parts, adam(config), averaged=True)
+
+
+SPEC = trained_on_t(
+    ModelSpec(
+        kinds=("images",),
+        build=lambda config, summary: WarpModel(Network.of(config.model, summary["shape"])),
+        objective=objective,
+        reads=("train.batch_size",),
+        training_extras=triplet_pool,
+    )
+)

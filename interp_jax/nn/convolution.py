@@ -27,7 +27,7 @@ def use_native() -> bool:
     return jax.default_backend() != "cpu"
 
 
-def stored(array: Float[Array, "*shape"]) -> Float[Array, "*shape"]:
+def materialised(array: Float[Array, "*shape"]) -> Float[Array, "*shape"]:
     """Has the CPU backend write `array` out once, and its gradient too.
 
     Left alone it redoes the work inside every reader: for each tap, or a channel's for each pixel.
@@ -87,10 +87,10 @@ def from_blocks(blocks: Grid, kernel: Kernel, size: Size) -> Grid:
     taps = (tap == 2 * (1 - pair) + place - output).astype(kernel.dtype)
     matrix = jnp.einsum("iopa,jrqb,abfc->pqfijorc", taps, taps, kernel).reshape(features, -1)
     shape = (batch, rows + 1, columns + 1, 4 * channels)
-    pairs = stored(_adjoint(_windows, shape, _times(blocks, matrix)))
+    pairs = materialised(_adjoint(_windows, shape, _times(blocks, matrix)))
     image = pairs.reshape(*shape[:3], 2, -1).swapaxes(2, 3)
     image = image.reshape(batch, 2 * rows + 2, 2 * columns + 2, channels)
-    return stored(image[:, 1 : 1 + size[0], 1 : 1 + size[1]])
+    return materialised(image[:, 1 : 1 + size[0], 1 : 1 + size[1]])
 
 
 def _patches(x: Grid) -> Grid:

@@ -11,7 +11,7 @@ import numpy as np
 from jaxtyping import Array, Bool, Float
 
 from interp_jax.nn import convolution
-from interp_jax.nn.convolution import Grid, Kernel, Size, stored
+from interp_jax.nn.convolution import Grid, Kernel, Size, materialised
 from interp_jax.nn.shard import Shard
 
 # PyTorch's default, which the paper's learning rates were chosen for.
@@ -60,7 +60,7 @@ class NormActivation(nn.Module):
         running_variance = self.variable("batch_stats", "variance", jnp.ones, channels)
 
         # XLA's CPU backend sums a flat matrix several times faster than a grid.
-        rows = stored(x.reshape(-1, x.shape[-1])).astype(jnp.float32)
+        rows = materialised(x.reshape(-1, x.shape[-1])).astype(jnp.float32)
 
         def masked(values: Array, mask: Array | np.ndarray) -> Array:
             return jnp.where(jnp.broadcast_to(mask, x.shape).reshape(rows.shape), values, 0)
@@ -72,7 +72,9 @@ class NormActivation(nn.Module):
             counted = rows if keep is None else masked(rows, keep)
             if shard.padded:
                 counted = masked(counted, shard.real.reshape(-1, 1, 1, 1))
-            sums = shard.total(stored(jnp.stack([counted.sum(0), jnp.square(counted).sum(0)])))
+            sums = shard.total(
+                materialised(jnp.stack([counted.sum(0), jnp.square(counted).sum(0)]))
+            )
             pixels = x.shape[1] * x.shape[2] if inside is None else int(inside.sum())
             mean, square = sums.reshape(2, places, channels).sum(1) / (shard.size * pixels)
             variance = jnp.maximum(square - mean**2, 0)
@@ -80,10 +82,12 @@ class NormActivation(nn.Module):
                 running.value = self.momentum * running.value + (1 - self.momentum) * value
         gain = scale * jax.lax.rsqrt(variance + self.epsilon)
         offset = bias - mean * gain
-        rows = rows * stored(jnp.tile(gain, (1, places))) + stored(jnp.tile(offset, (1, places)))
+        rows = rows * materialised(jnp.tile(gain, (1, places))) + materialised(
+            jnp.tile(offset, (1, places))
+        )
         rows = ACTIVATIONS[self.activation](rows) if self.activation else rows
         rows = rows if keep is None else masked(rows, keep)
-        return stored(rows.astype(x.dtype)).reshape(x.shape)
+        return materialised(rows.astype(x.dtype)).reshape(x.shape)
 
 
 def _kernel(module: nn.Module, name: str, x: Grid, *channels: int) -> Kernel:

@@ -1,12 +1,13 @@
 """The stacks of layers between images and vectors, which all image models share."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import flax.linen as nn
 import jax.numpy as jnp
 from jaxtyping import Array, Float
+from ml_collections import ConfigDict
 
 from interp_jax.nn.layers import Down, Hidden, Up, UpToPixels, dense
 from interp_jax.nn.shard import Shard
@@ -23,6 +24,13 @@ class Network(NamedTuple):
     activation: str = "leaky_relu"
     dtype: str = "float32"
     kind: str = "cnn"
+
+    @classmethod
+    def of(cls, settings: ConfigDict, shape: Sequence[int]) -> "Network":
+        """From a config's `model` settings, for images of that shape."""
+        height, width, channels = shape
+        layers = (settings.widths, settings.activation, settings.dtype, settings.network)
+        return cls((height, width, channels), *layers)
 
     def size(self, level: int) -> tuple[int, int]:
         """Of the grid after that many convolutions."""

@@ -1,1 +1,1 @@
-"""Losses, each with the way it draws its batches."""
+"""What the losses of several models share. A model's own loss is in its own file."""

@@ -7,14 +7,13 @@ import jax
 import jax.numpy as jnp
 import optax
 from jaxtyping import Array, Float, Int, PRNGKeyArray
+from ml_collections import ConfigDict
 
-from interp_jax.models.model import Draw, Keys
+from interp_jax.distributions.posterior import ACTIVE_VARIANCE, Draw, Keys
 from interp_jax.nn.shard import Shard, local_shard
 from interp_jax.objectives.objective import Objective, Parts, Step, objective_of
 from interp_jax.pixels import binarised
 
-# A latent unit is active if its posterior mean varies more than this across items.
-ACTIVE_VARIANCE = 0.01
 PARTS = ("loss", "reconstruction", "kl", "active_units")
 Weight = float | Float[Array, ""]
 
@@ -25,6 +24,12 @@ class Elbo(NamedTuple):
     batch_size: int
     kl_weight: float
     warmup: int = 0
+
+    @classmethod
+    def of(cls, config: ConfigDict, kl_scale: float = 1.0, usual_warmup: int = 0) -> "Elbo":
+        train = config.train
+        warmup = usual_warmup if train.kl_warmup is None else train.kl_warmup
+        return cls(train.batch_size, kl_scale * train.kl_weight, warmup)
 
     def kl_weight_at(self, step: Step) -> Weight:
         return (
@@ -71,13 +76,13 @@ def elbo(
     settings: Elbo,
     optimiser: optax.GradientTransformation,
     batch_loss: Callable[..., Parts] = batch_elbo,
-    more_parts: tuple[str, ...] = (),
+    parts: tuple[str, ...] = PARTS,
 ) -> Objective:
-    """Trains `model` on `data["items"]`. A `batch_loss` of one's own may log `more_parts`."""
+    """Trains `model` on `data["items"]`. A `batch_loss` of one's own names its `parts`."""
 
     def drawn_loss(bound: Any, data: Any, key: PRNGKeyArray, step: Step) -> Parts:
         shard, chosen, keys = draw_batch(data, settings.batch_size, key)
         x = observed(model, data["items"][chosen], shard, key)
         return batch_loss(bound, x, keys, shard, settings.kl_weight_at(step))
 
-    return objective_of(model, drawn_loss, (*PARTS, *more_parts), optimiser)
+    return objective_of(model, drawn_loss, parts, optimiser)

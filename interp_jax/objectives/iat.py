@@ -5,17 +5,27 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 import optax
-from jaxtyping import Array, Float, PRNGKeyArray
+from jaxtyping import Array, Float, Int, PRNGKeyArray
+from ml_collections import ConfigDict
 
-from interp_jax.models.model import draw_from
+from interp_jax.data.sequences import Sequences
+from interp_jax.data.triplets import labelled_items, labelled_triplets
+from interp_jax.distributions.posterior import draw_from
+from interp_jax.errors import InputError
+from interp_jax.interpolate import INTERPOLATORS
 from interp_jax.nn.latent_mlp import LatentMlp
 from interp_jax.nn.shard import joined, local_shard
-from interp_jax.objectives.elbo import Elbo, draw_batch, elbo, elbo_parts
-from interp_jax.objectives.objective import Objective, Parts, Step, Variables, objective_of
+from interp_jax.objectives.elbo import PARTS, Elbo, batch_elbo, draw_batch, elbo, elbo_parts
+from interp_jax.objectives.objective import Objective, Parts, Step, Variables, adam, objective_of
+from interp_jax.priors import for_prior
 
 LOSSES = ("latent", "decode", "mlp_latent", "mlp_decode")
 Codes = Float[Array, "batch *latent"]
+Items = Int[np.ndarray, " items"]
+# Training draws from all triplets of the labelled items, or from this many if there are more.
+_TRIPLET_POOL = 10**6
 
 
 class Supervision(NamedTuple):
@@ -25,6 +35,18 @@ class Supervision(NamedTuple):
     interpolator: Callable[..., Array]
     weight: float
     batch_size: int
+
+    @classmethod
+    def of(cls, config: ConfigDict, prior: str) -> "Supervision":
+        own, (suited, reasons) = config.iat, for_prior(prior)
+        # Where no prior shapes the codes, this loss shapes them to suit any interpolator.
+        suited = dict(INTERPOLATORS) if prior == "none" else suited
+        if own.interpolator not in suited:
+            raise InputError(
+                f"iat.interpolator={own.interpolator} {reasons[own.interpolator]}; "
+                f"use {', '.join(suited)}"
+            )
+        return cls(own.loss, suited[own.interpolator], own.weight, own.batch_size)
 
     @property
     def learns_mlp(self) -> bool:
@@ -39,7 +61,12 @@ class Supervision(NamedTuple):
 
 
 def interpolation_aware(
-    model: Any, settings: Elbo, optimiser: optax.GradientTransformation, supervision: Supervision
+    model: Any,
+    settings: Elbo,
+    optimiser: optax.GradientTransformation,
+    supervision: Supervision,
+    batch_loss: Callable[..., Parts] = batch_elbo,
+    parts: tuple[str, ...] = PARTS,
 ) -> Objective:
     """Like `elbo`; `data` also holds "triplets" of indices into its items, and their "lam".
 
@@ -47,7 +74,7 @@ def interpolation_aware(
     passes, and BatchNorm trains on the same mixture that its running statistics follow.
     """
     decodes = supervision.loss.endswith("decode")
-    plain = elbo(model, settings, optimiser)
+    plain = elbo(model, settings, optimiser, batch_loss, parts)
 
     def init(data: Any, key: PRNGKeyArray) -> Variables:
         variables = plain.init(data, key)
@@ -78,12 +105,54 @@ def interpolation_aware(
         else:
             errors = bound.error(draw.z, data["items"][chosen], shard)
             misses = jnp.square(predicted - codes[2]).reshape(len(rows), -1).mean(1)
-        parts, miss = (
-            elbo_parts(draw, errors, shard, settings.kl_weight_at(step)),
-            trios.mean(misses),
-        )
-        return {**parts, "loss": parts["loss"] + supervision.weight * miss, "interpolation": miss}
+        kl_weight, miss = settings.kl_weight_at(step), trios.mean(misses)
+        if batch_loss is batch_elbo:
+            values = elbo_parts(draw, errors, shard, kl_weight)
+        else:
+            values = batch_loss(bound, data["items"][chosen], keys, shard, kl_weight)
+        return {**values, "loss": values["loss"] + supervision.weight * miss, "interpolation": miss}
 
-    return objective_of(model, joint, (*plain.parts, "interpolation"), optimiser)._replace(
-        init=init
-    )
+    return objective_of(model, joint, (*parts, "interpolation"), optimiser)._replace(init=init)
+
+
+def elbo_with_iat(
+    config: ConfigDict, model: Any, settings: Elbo | None = None, *loss: Any
+) -> Objective:
+    """The ELBO, and `iat.loss` if it is set. `loss` is `elbo`'s `batch_loss` and `parts`."""
+    common = (model, settings or Elbo.of(config), adam(config))
+    if config.iat.loss == "none":
+        return elbo(*common, *loss)
+    return interpolation_aware(*common, Supervision.of(config, model.prior), *loss)
+
+
+def rules(config: ConfigDict) -> list[tuple[bool, str]]:
+    supervised = config.iat.loss != "none"
+    return [
+        (
+            not supervised or config.model.likelihood == "gaussian",
+            "iat.loss needs model.likelihood=gaussian",
+        ),
+        (
+            supervised or config.train.t == "given",
+            "train.t=recovered needs an iat.loss, or a model that trains on t",
+        ),
+    ]
+
+
+def triplet_pool(config: ConfigDict, data: Sequences, items: Items) -> dict[str, np.ndarray]:
+    """The "triplets" that training draws from, as places in `items`, and their "lam"."""
+    pool = labelled_triplets(data, items, config.iat.labels, _TRIPLET_POOL, config.seed)
+    return {"triplets": np.searchsorted(items, pool.items).astype(np.int32), "lam": pool.lam}
+
+
+def training_triplets(config: ConfigDict, data: Sequences, items: Items) -> dict[str, np.ndarray]:
+    return {} if config.iat.loss == "none" else triplet_pool(config, data, items)
+
+
+def supervised_items(
+    config: ConfigDict, data: Sequences, items: Items
+) -> Int[np.ndarray, " labelled"] | None:
+    """Those of `items` whose t the loss reads."""
+    if config.iat.loss == "none":
+        return None
+    return np.sort(labelled_items(data, items, config.iat.labels, config.seed))

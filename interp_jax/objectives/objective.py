@@ -3,8 +3,12 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+import jax
 import optax
 from jaxtyping import Array, Float, Int, PRNGKeyArray
+from ml_collections import ConfigDict
+
+from interp_jax.nn.shard import DEVICE_AXIS
 
 # Flax collections: "params", which are trained, and statistics such as "batch_stats".
 Variables = dict[str, Any]
@@ -44,10 +48,22 @@ def objective_of(
     def loss(
         variables: Variables, data: Any, key: PRNGKeyArray, step: Step
     ) -> tuple[Parts, Variables]:
-        return model.apply(variables, data, key, step, method=batch_loss, mutable="batch_stats")
+        # For layers that draw their own noise, such as dropout.
+        noise = jax.random.fold_in(jax.random.fold_in(key, 5), jax.lax.axis_index(DEVICE_AXIS))
+        options = {"method": batch_loss, "rngs": noise, "mutable": "batch_stats"}
+        return model.apply(variables, data, key, step, **options)
 
     return Objective(initialiser(model), loss, parts, optimiser, averaged)
 
 
 def initialiser(model: Any) -> Callable[[Any, PRNGKeyArray], Variables]:
-    return lambda data, key: model.init(key, data["items"][:1], method="exercise")
+    return lambda data, key: model.init(key, data["items"][:1], method="initialise")
+
+
+def adam(config: ConfigDict, b1: float = 0.9, speed: float = 1.0) -> optax.GradientTransformation:
+    """The optimiser that the `train` settings describe, at `speed` times their learning rate."""
+    train = config.train
+    plain = optax.adam(speed * train.learning_rate, b1=b1, b2=train.adam_b2)
+    if not train.max_gradient_norm:
+        return plain
+    return optax.chain(optax.clip_by_global_norm(train.max_gradient_norm), plain)

@@ -6,9 +6,9 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from interp_jax.evaluation.results import BASELINES
-from interp_jax.evaluation.table import ROW_NOTES, heading
-from interp_jax.report.charts import NOT_METHODS, figure_uri, tidy
+from interp_jax.evaluation.rows import BASELINES, ROW_NOTES
+from interp_jax.evaluation.table import heading
+from interp_jax.report.charts import NOT_METHODS, WIDTH, tidy, with_legend
 from interp_jax.studies.collect import Row, Study, on_common_seeds
 from interp_jax.studies.tables import LABELS_TITLE, RESTRICTION_TITLE, restricted
 
@@ -19,7 +19,7 @@ def _curve(axes: Axes, x: list[int], rows: list[Row], metric: str, **style: Any)
     axes.errorbar(x, means, spreads, marker="o", capsize=3, **style)
 
 
-def _finish(figure: Figure, rows: list[Row], metric: str, label: str, ticks: set[int]) -> str:
+def _finish(figure: Figure, rows: list[Row], metric: str, label: str, ticks: set[int]) -> Figure:
     (axes,) = figure.axes
     for row in rows:
         if row.method in BASELINES:
@@ -29,12 +29,11 @@ def _finish(figure: Figure, rows: list[Row], metric: str, label: str, ticks: set
     axes.set_xticks(sorted(ticks), map(str, sorted(ticks)))
     axes.set(xlabel=label, ylabel=heading(metric))
     tidy(axes)
-    figure.legend(loc="outside right upper", frameon=False)
-    return figure_uri(figure)
+    return with_legend(figure, axes)
 
 
-def _figure_2(study: Study, table: list[Row]) -> str:
-    figure, ticks = Figure((8, 3.6), layout="constrained"), set()
+def _figure_2(study: Study, table: list[Row]) -> Figure:
+    figure, ticks = Figure((WIDTH, 3.4), layout="constrained"), set()
     axes = figure.subplots()
     axes.set_xscale("log", base=2)
     for index, method in enumerate(("linear", "slerp", "normalised")):
@@ -52,8 +51,8 @@ def _figure_2(study: Study, table: list[Row]) -> str:
     return _finish(figure, table, study.primary, "latent size D, or encoder rank R", ticks)
 
 
-def _figure_3(study: Study, table: list[Row]) -> str:
-    figure = Figure((8, 3.2), layout="constrained")
+def _figure_3(study: Study, table: list[Row]) -> Figure:
+    figure = Figure((WIDTH, 3.2), layout="constrained")
     rows = [row for row in table if row.method not in ROW_NOTES]
     everything = study.example.results["data"]["splits"]["train"]
     x = [0 if row.variant.loss == "none" else row.variant.labels or everything for row in rows]
@@ -61,4 +60,5 @@ def _figure_3(study: Study, table: list[Row]) -> str:
     return _finish(figure, table, study.primary, "labelled training items", set(x))
 
 
-FIGURES = {RESTRICTION_TITLE: _figure_2, LABELS_TITLE: _figure_3}
+# A table's title -> the name of its figure's file, and the function that draws it.
+FIGURES = {RESTRICTION_TITLE: ("restriction", _figure_2), LABELS_TITLE: ("labels", _figure_3)}

@@ -1,24 +1,17 @@
 """The paper's claims, each tested as paired differences between a study's runs."""
 
-import io
 from typing import NamedTuple
 
-import numpy as np
-
-from interp_jax.evaluation.intervals import Estimate, Units, estimate
-from interp_jax.evaluation.metrics import METRICS
 from interp_jax.objectives.iat import LOSSES
-from interp_jax.studies.collect import Finished, Row, Study, on_common_seeds
+from interp_jax.studies.collect import Row, Study
+from interp_jax.studies.paired import Comparison, compare
 from interp_jax.studies.tables import restricted
 
 # A weighted sum of rows, the first of which the claim says is ahead.
 Contrast = list[tuple[float, list[Row]]]
-
-
-class Comparison(NamedTuple):
-    words: str
-    gain: Estimate  # in the primary metric; positive if it goes the paper's way
-    seeds: int
+# The paper's findings on each kind of item that it studied.
+_BEST_INTERPOLATOR = {"images": "normalised", "graphs": "slerp"}
+_ENOUGH_LABELS = {"graphs": 25}
 
 
 class Claim(NamedTuple):
@@ -33,20 +26,21 @@ class Claim(NamedTuple):
 
 def claims(study: Study) -> list[Claim]:
     """Those that the study has the runs for."""
-    graph = "nodes" in study.example.results["data"]
-    winner = "slerp" if graph else "normalised"
+    kind = study.example.results["data"]["kind"]
     trained = {loss: study.rows("", loss=loss) for loss in ("none", *LOSSES)}
     sizes, ranks = restricted(study)
 
     def over(*pairs: tuple[str, str]) -> dict[str, Contrast]:
         return {f"{a} over {b}": [(1, trained[a]), (-1, trained[b])] for a, b in pairs}
 
-    wanted: dict[str, dict[str, Contrast]] = {
-        f"{winner} wins on {'graphs' if graph else 'images'}": {
+    wanted: dict[str, dict[str, Contrast]] = {}
+    if winner := _BEST_INTERPOLATOR.get(kind):
+        wanted[f"{winner} wins on {kind}"] = {
             f"{winner} over {other}": [(1, study.rows("", winner)), (-1, study.rows("", other))]
             for other in ("linear", "slerp", "normalised")
             if other != winner
-        },
+        }
+    wanted |= {
         "low rank beats low dimension": {
             f"{rank.label} over {size.label}": [(1, [rank]), (-1, [size])]
             for rank in ranks
@@ -57,10 +51,10 @@ def claims(study: Study) -> list[Claim]:
         "decode beats latent": over(("decode", "latent"), ("mlp_decode", "mlp_latent")),
         "the MLP helps": over(("mlp_decode", "decode"), ("mlp_latent", "latent")),
     }
-    if graph:
-        few = study.rows("", loss="mlp_decode", labels=25)
-        wanted["graph labels saturate near 25"] = {
-            "25 labels over 80% of the gain from all": [
+    if enough := _ENOUGH_LABELS.get(kind):
+        few = study.rows("", loss="mlp_decode", labels=enough)
+        wanted[f"{kind.removesuffix('s')} labels saturate near {enough}"] = {
+            f"{enough} labels over 80% of the gain from all": [
                 (1, few),
                 (-0.8, trained["mlp_decode"]),
                 (-0.2, trained["none"]),
@@ -71,28 +65,10 @@ def claims(study: Study) -> list[Claim]:
 
 
 def _compare(study: Study, contrasts: dict[str, Contrast]) -> list[Comparison]:
-    comparisons = []
-    for words, contrast in contrasts.items():
-        # A missing run, or two that would both fit, leaves the comparison out.
-        if any(len(rows) != 1 for _, rows in contrast):
-            continue
-        rows = on_common_seeds([rows[0] for _, rows in contrast])
-        if any(row.runs.keys() != rows[0].runs.keys() for row in rows):
-            continue
-        weights = np.array([weight for weight, _ in contrast])
-        weights = weights if METRICS[study.primary].higher_is_better else -weights
-        if (seeds := len(rows[0].runs)) > 1:
-            values = np.array([row.means(study.primary) for row in rows])
-            units = Units(np.arange(seeds), np.zeros((seeds, 3), int))
-        else:
-            stored = [_scores(*row.runs.values()) for row in rows]
-            keys = [f"{row.method}/{study.primary}" for row in rows]
-            values = np.array([scores[key] for scores, key in zip(stored, keys, strict=True)])
-            units = Units(stored[0]["object"], stored[0]["items"])
-        gain = estimate(weights @ values, units, tests=len(contrasts))
-        comparisons.append(Comparison(words, gain, seeds))
-    return comparisons
-
-
-def _scores(run: Finished) -> np.lib.npyio.NpzFile:
-    return np.load(io.BytesIO((run.workdir / "scores.npz").read_bytes()), allow_pickle=False)
+    """A missing run, or two that would both fit, leaves a comparison out."""
+    found = (
+        compare(words, [(weight, rows[0]) for weight, rows in terms], study.primary, len(contrasts))
+        for words, terms in contrasts.items()
+        if all(len(rows) == 1 for _, rows in terms)
+    )
+    return [comparison for comparison in found if comparison]

@@ -1,5 +1,7 @@
 """Finished runs, sorted into studies by what their settings have in common."""
 
+import collections
+import hashlib
 import json
 import statistics
 from collections.abc import Iterable
@@ -7,15 +9,24 @@ from typing import Any, NamedTuple
 
 from etils import epath
 
-from interp_jax.config import base, flatten, override
+from interp_jax.config import flatten
 from interp_jax.errors import InputError
 from interp_jax.evaluation.results import FORMAT_VERSION
+from interp_jax.evaluation.rows import BASELINES, RECONSTRUCTION
+from interp_jax.experiment.workdir import config_from, is_started
+from interp_jax.items import kind_in
+from interp_jax.models.registry import MODELS
+from interp_jax.studies.labels import Settings, differences, with_details
+
+# The rows of a table that are not a model's interpolators.
+REFERENCES = (*BASELINES, RECONSTRUCTION)
 
 
 class Finished(NamedTuple):
     workdir: epath.Path
     results: dict[str, Any]
-    settings: dict[str, Any]
+    settings: Settings  # as they took effect: `data.split_by` is the split that was used
+    fingerprint: str | None  # of the data with this seed's split
 
 
 class Variant(NamedTuple):
@@ -41,6 +52,17 @@ class Row(NamedTuple):
         rows = (run.results["methods"].get(self.method, {}) for run in self.runs.values())
         return [row[metric]["mean"] for row in rows if metric in row]
 
+    @property
+    def complete(self) -> bool:
+        """Whether every seed has this method. Releases before 0.4 scored no lookup or flow."""
+        return all(self.method in run.results["methods"] for run in self.runs.values())
+
+    @property
+    def competes(self) -> bool:
+        """Not if it was given more than the model: the true answer, or labels."""
+        protocol = next(iter(self.runs.values())).results["protocol"]
+        return self.method not in protocol.get("unranked", [RECONSTRUCTION])
+
     def spread(self, metric: str) -> float | None:
         """The standard deviation over seeds."""
         return statistics.stdev(means) if len(means := self.means(metric)) > 1 else None
@@ -59,6 +81,12 @@ class Study(NamedTuple):
         return self.example.results["protocol"]["primary_metric"]
 
     @property
+    def is_baseline(self) -> bool:
+        """Whether its model is the paper's."""
+        spec = MODELS.get(self.example.settings["model.name"])
+        return bool(spec and spec.baseline)
+
+    @property
     def full_dim(self) -> int:
         return max(variant.latent_dim for variant in self.variants)
 
@@ -66,14 +94,15 @@ class Study(NamedTuple):
         """The variants that are the plain, full-size model apart from `fields`; None means any.
 
         `label` is formatted with each variant's fields. The default method is the paper's for that
-        model: the MLP if there is one, and else the interpolator that supervision would use.
+        model: its learned interpolator, or else the one that supervision would use, or the first.
         """
         wanted = {"latent_dim": self.full_dim, "rank": 0, "loss": "none", "labels": 0} | fields
         rows = []
         for variant, runs in sorted(self.variants.items()):
             if all(value in (None, getattr(variant, key)) for key, value in wanted.items()):
-                usual = self.example.settings["iat.interpolator"]
-                chosen = method or ("mlp" if variant.loss.startswith("mlp") else usual)
+                methods = list(next(iter(runs.values())).results["methods"])
+                usual = ("mlp", "own", self.example.settings["iat.interpolator"], methods[0])
+                chosen = method or next(name for name in usual if name in methods)
                 scored = {s: run for s, run in runs.items() if chosen in run.results["methods"]}
                 if scored:
                     rows.append(Row(label.format(**variant._asdict()), variant, chosen, scored))
@@ -89,35 +118,111 @@ def on_common_seeds(rows: list[Row]) -> list[Row]:
 
 
 _VARIED = ("model.latent_dim", "model.rank", "iat.loss", "iat.labels", "iat.weight")
-_INCIDENTAL = ("seed", "train.steps", "train.checkpoint_every", "train.log_every", "sweep.")
+# These turn a code's direction, and one number has none to turn.
+_ON_A_SPHERE = ("slerp", "normalised_slerp", "spherical_cauchy_linear")
+# What a summary says of the data whatever the seed.
+_OUTLINE = ("items", "groups", "shape", "nodes", "edges", "t_range", "period", "labels")
+_INCIDENTAL = (
+    "seed",
+    "train.steps",
+    "train.checkpoint_every",
+    "train.log_every",
+    "train.validate_every",
+    "train.validation_triplets",
+    "data.split_version",
+    "eval.interpolators",
+    "eval.lpips",
+    "sweep.",
+)
 
 
 def collect(folders: Iterable[epath.Path]) -> tuple[list[Study], list[epath.Path]]:
     """The studies in some work directories or folders of them, and those with no scored paths."""
-    groups: dict[str, dict[Variant, dict[int, Finished]]] = {}
-    unfinished = []
+    finished, unfinished = [], []
     for workdir in sorted({found for folder in folders for found in _workdirs(folder)}, key=str):
         run = _read(workdir) if (workdir / "results.json").exists() else None
-        if not run or not run.results["data"]["t_range"]:
+        if run and run.results["data"]["t_range"]:
+            finished.append(run)
+        else:
             unfinished.append(workdir)
-            continue
-        ignored = (*_VARIED, *_INCIDENTAL, "eval.interpolators")
+    groups: dict[str, dict[Variant, dict[int, Finished]]] = {}
+    for run in _with_data_told_apart(finished):
+        ignored = (*_VARIED, *_INCIDENTAL)
         shared = {key: value for key, value in run.settings.items() if not key.startswith(ignored)}
         dim, rank, loss, labels, weight = (run.settings[key] for key in _VARIED)
         if loss == "none":
             labels, weight = 0, 0.0
-        variant = Variant(dim, rank, loss, labels, weight, run.results["run"]["step"])
+        # With patience, seeds stop at different steps, so what they share is the limit.
+        steps = (
+            run.settings["train.steps"]
+            if run.settings["train.patience"]
+            else run.results["run"]["step"]
+        )
+        variant = Variant(dim, rank, loss, labels, weight, steps)
         runs = groups.setdefault(json.dumps(shared), {}).setdefault(variant, {})
         if (twin := runs.setdefault(run.settings["seed"], run)) is not run:
-            raise InputError(f"{twin.workdir} and {workdir} hold the same run; gather only one")
+            raise InputError(f"{twin.workdir} and {run.workdir} hold the same run; gather only one")
     settings = [json.loads(key) for key in groups]
     names = (_distinct_name(own, settings) for own in settings)
     return list(map(Study, names, groups.values())), unfinished
 
 
+def data_settings(run: Finished) -> Settings:
+    """Those that decide which data and which kind of split a run had."""
+    return {k: v for k, v in run.settings.items() if k.startswith("data.") and k not in _INCIDENTAL}
+
+
+def _with_data_told_apart(runs: list[Finished]) -> list[Finished]:
+    """Adds the setting `data.content`, which differs where one path has held different data."""
+    by_path = collections.defaultdict(list)
+    for run in runs:
+        by_path[json.dumps(data_settings(run))].append(run)
+    return [
+        run._replace(settings=run.settings | {"data.content": content})
+        for own in by_path.values()
+        for run, content in zip(own, _contents(own), strict=True)
+    ]
+
+
+def _contents(runs: list[Finished]) -> list[str]:
+    """A name for each run's data, or empty ones if nothing shows that the data differs.
+
+    Results from before 0.4 have no hash of the content. Their summaries may differ, or one seed may
+    have two fingerprints; then nothing says which seeds belong together, and each stands alone.
+    """
+
+    def outline(run: Finished) -> str:
+        return json.dumps([run.results["data"].get(key) for key in _OUTLINE])
+
+    def ambiguous(some: list[Finished]) -> bool:
+        pairs = {(run.settings["seed"], run.fingerprint) for run in some}
+        return len(pairs) > len(dict(pairs))
+
+    def name(run: Finished) -> str:
+        alike = [other for other in runs if outline(other) == outline(run)]
+        older = [other for other in alike if "content" not in other.results["data"]]
+        known = {other.results["data"].get("content") for other in alike} - {None}
+        if len(known) == 1 and not ambiguous(alike):
+            return known.pop()
+        evidence = f"{outline(run)} {ambiguous(older) and run.fingerprint}"
+        return run.results["data"].get("content") or hashlib.sha256(evidence.encode()).hexdigest()
+
+    names = [name(run)[:8] for run in runs]
+    return names if len(set(names)) > 1 else [""] * len(runs)
+
+
+def _record(folder: epath.Path) -> epath.Path:
+    """A run that was scored again has those results in a folder of `evaluations`."""
+    return (
+        folder.parent.parent
+        if folder.parent.name == "evaluations" and not is_started(folder)
+        else folder
+    ) / "experiment.json"
+
+
 def _workdirs(folder: epath.Path) -> list[epath.Path]:
     candidates = [folder, *folder.iterdir()] if folder.is_dir() else []
-    found = [path for path in candidates if path.is_dir() and (path / "experiment.json").exists()]
+    found = [path for path in candidates if path.is_dir() and _record(path).exists()]
     if not found:
         raise InputError(f"{folder} holds no work directories")
     return found
@@ -128,15 +233,25 @@ def _read(workdir: epath.Path) -> Finished:
         results = json.loads((workdir / "results.json").read_bytes())
         if results["format_version"] > FORMAT_VERSION:
             raise InputError("it was written by a newer interp_jax; upgrade to read it")
-        return Finished(workdir, results, flatten(override(base(), results["run"]["settings"])))
+        results["data"]["kind"] = kind_in(results["data"])
+        settings = flatten(config_from(results["run"]["settings"]))
+        settings["data.split_by"] = results["data"].get("split_by", "view")
+        settings["model.latent_dim"] = (results.get("model") or {}).get(
+            "latent_dim", settings["model.latent_dim"]
+        )
+        if (results.get("latent") or {}).get("size") == 1:
+            results["methods"] = {
+                k: v for k, v in results["methods"].items() if k not in _ON_A_SPHERE
+            }
+        record = json.loads(_record(workdir).read_bytes())
+        return Finished(workdir, results, settings, record.get("fingerprint"))
     except (ValueError, KeyError, TypeError) as error:
-        raise InputError(f"cannot read {workdir / 'results.json'}: {error}") from error
+        raise InputError(f"cannot read the results in {workdir}: {error}") from error
 
 
-def _distinct_name(own: dict[str, Any], everyone: list[dict[str, Any]]) -> str:
+def _distinct_name(own: Settings, everyone: list[Settings]) -> str:
     """The config's name, with the settings that tell this study from its namesakes."""
     namesakes = [other for other in everyone if other["name"] == own["name"]]
     twins = [other for other in namesakes if other["model.name"] == own["model.name"]]
-    differing = [f"model.name={own['model.name']}"] * (len(twins) < len(namesakes))
-    differing += [f"{k}={v}" for k, v in own.items() if any(other[k] != v for other in twins)]
-    return own["name"] + (f" ({', '.join(differing)})" if differing else "")
+    details = differences(own, namesakes, ("model.name",)) + differences(own, twins)
+    return with_details(own["name"], details)

@@ -1,17 +1,17 @@
 """Different models on the same data: a row a model, and a column an interpolator."""
 
 import json
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from interp_jax.evaluation.metrics import METRICS
-from interp_jax.evaluation.results import BASELINES
-from interp_jax.evaluation.scoreboard import RECONSTRUCTION
-from interp_jax.studies.collect import Row, Study, on_common_seeds
+from interp_jax.evaluation.rows import BASELINES
+from interp_jax.studies.collect import REFERENCES, Row, Study, data_settings, on_common_seeds
+from interp_jax.studies.labels import differences, with_details
+from interp_jax.studies.paired import Comparison, compare
 
 TITLE = "Leaderboard"
-_SAME_CASES = ("data.", "eval.split", "eval.triplets")
 _NAMED = ("model.", "train.", "iat.")
 
 
@@ -20,17 +20,15 @@ class Leaderboard(NamedTuple):
 
     studies: list[Study]
     models: dict[str, list[Row]]
+    baselines: set[str]  # those of `models` that are the paper's
 
 
 def leaderboards(studies: list[Study]) -> list[Leaderboard]:
     """One for each data set on which more than one `model.name` was run."""
     groups: dict[str, list[Study]] = {}
     for study in studies:
-        cases = {
-            key: value
-            for key, value in study.example.settings.items()
-            if key.startswith(_SAME_CASES)
-        }
+        run = study.example
+        cases = [data_settings(run), run.settings["eval.split"], run.settings["eval.triplets"]]
         groups.setdefault(json.dumps(cases), []).append(study)
     return [
         _ranked(group)
@@ -40,37 +38,58 @@ def leaderboards(studies: list[Study]) -> list[Leaderboard]:
 
 
 def _ranked(studies: list[Study]) -> Leaderboard:
-    entries = on_common_seeds(
-        [
-            Row("", variant, "", runs)
-            for study in studies
-            for variant, runs in study.variants.items()
-        ]
-    )
+    variants = [(study, *entry) for study in studies for entry in study.variants.items()]
+    entries = on_common_seeds([Row("", variant, "", runs) for _, variant, runs in variants])
     examples = [next(iter(entry.runs.values())) for entry in entries]
-    models = {}
-    for entry, run in zip(entries, examples, strict=True):
-        label = _label(run.settings, [other.settings for other in examples])
-        label += " (again)" * (label in models)
-        models[label] = [
-            entry._replace(label=label, method=name) for name in run.results["methods"]
-        ]
-    metric = studies[0].primary
+    models, baselines = {}, set()
+    for entry, run, (study, *_) in zip(entries, examples, variants, strict=True):
+        name = run.settings["model.name"]
+        namesakes = [other.settings for other in examples if other.settings["model.name"] == name]
+        label = with_details(name, differences(run.settings, namesakes, _NAMED))
+        while label in models:
+            label += " (again)"
+        rows = (entry._replace(label=label, method=method) for method in run.results["methods"])
+        models[label] = [row for row in rows if row.complete]
+        baselines |= {label} if study.is_baseline else set()
+    leaders = (_interpolators(rows) for rows in models.values())
+    order = _best_first(
+        [_best_first(rows, studies[0].primary)[0] for rows in leaders], studies[0].primary
+    )
+    return Leaderboard(studies, {row.label: models[row.label] for row in order}, baselines)
+
+
+def _interpolators(rows: list[Row]) -> list[Row]:
+    return [row for row in rows if row.method not in REFERENCES]
+
+
+def _best_first(rows: list[Row], metric: str) -> list[Row]:
     sign = -1 if METRICS[metric].higher_is_better else 1
-
-    def best(label: str) -> float:
-        own = (row for row in models[label] if row.method not in (*BASELINES, RECONSTRUCTION))
-        return min(sign * float(np.mean(row.means(metric))) for row in own)
-
-    return Leaderboard(studies, {label: models[label] for label in sorted(models, key=best)})
+    return sorted(rows, key=lambda row: sign * float(np.mean(row.means(metric))))
 
 
-def _label(own: dict[str, Any], everyone: list[dict[str, Any]]) -> str:
-    """The model's name, with the settings that tell it from its namesakes."""
-    namesakes = [other for other in everyone if other["model.name"] == own["model.name"]]
-    differing = [
-        f"{key}={value}"
-        for key, value in own.items()
-        if key.startswith(_NAMED) and any(other[key] != value for other in namesakes)
+def paired_tests(leaderboard: Leaderboard) -> dict[str, list[Comparison]]:
+    """Each model's best row against the paper's model's best, and the strongest no-model row.
+
+    The data picks those rows, so each interval is corrected for every pair that it might have been.
+    """
+    metric, models = leaderboard.studies[0].primary, leaderboard.models
+    papers = [
+        row
+        for label in models
+        if label in leaderboard.baselines
+        for row in _interpolators(models[label])
     ]
-    return own["model.name"] + (f" ({', '.join(differing)})" if differing else "")
+    contests = []
+    for label, rows in models.items():
+        no_model = [row for row in rows if row.method in BASELINES and row.competes]
+        rivals = [no_model] if label in leaderboard.baselines else [papers, no_model]
+        contests += [(label, _interpolators(rows), others) for others in rivals if others]
+    tests: dict[str, list[Comparison]] = {label: [] for label in models}
+    pairs = sum(len(own) * len(others) for _, own, others in contests)
+    for label, own, others in contests:
+        best, rival = (_best_first(rows, metric)[0] for rows in (own, others))
+        whose = " (no model)" if rival.method in BASELINES else f" of {rival.label}"
+        words = f"{best.method} over {rival.method}{whose}"
+        if found := compare(words, [(1, best), (-1, rival)], metric, pairs):
+            tests[label].append(found)
+    return tests

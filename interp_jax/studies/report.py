@@ -1,43 +1,53 @@
 """The report on many runs: HTML, CSV, LaTeX and text."""
 
-import csv
-import io
-import re
-from typing import NamedTuple
+import itertools
+import textwrap
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from interp_jax.data.sequences import describe
+from interp_jax.data.description import describe
 from interp_jax.evaluation.metrics import METRICS
-from interp_jax.evaluation.results import BASELINES
-from interp_jax.evaluation.scoreboard import RECONSTRUCTION
-from interp_jax.evaluation.table import ROW_NOTES, Cell, heading, plus_minus
-from interp_jax.evaluation.text import aligned
+from interp_jax.evaluation.rows import ROW_NOTES
+from interp_jax.evaluation.table import (
+    WIDTH,
+    Cell,
+    aligned,
+    csv_text,
+    heading,
+    latex_table,
+    plus_minus,
+)
+from interp_jax.report.charts import data_uri, figure_bytes
 from interp_jax.report.html import render
 from interp_jax.studies import leaderboard
 from interp_jax.studies.charts import FIGURES
 from interp_jax.studies.claims import claims
-from interp_jax.studies.collect import Row, Study
+from interp_jax.studies.collect import REFERENCES, Row, Study
 from interp_jax.studies.tables import tables
 
 NOTE = (
-    "In the tables, ± is the standard deviation over seeds, each with its own split. In the "
-    "claims, a positive gain favours the paper, and ± is a 95% interval corrected for the claim's "
-    "number of comparisons: over seeds if there are several, and else over the one split's objects "
-    "or items, which leaves out the luck of training."
+    "In the tables of scores, ± is the standard deviation over seeds, each with its own split. In "
+    "the claims and paired tests, a positive gain favours the row named first, and ± is a 95% "
+    "interval corrected for the number of comparisons. It is over seeds if there are several. With "
+    "one seed it is over that split's objects or items, which leaves out the luck of training. "
+    "The lookup row uses the training items' t, so it competes only with models that do too."
 )
 _CLAIMS_TITLE = "The paper's claims"
+_PAIRED_TITLE = "Paired tests, against the paper's model and the strongest no-model row"
+_OUTCOMES = {1: "significantly better", -1: "significantly worse", 0: "not significant"}
 
 
 def _cell(row: Row, metric: str, rows: list[Row]) -> Cell:
-    """In bold if it is the best of `rows`."""
-    if not (values := row.means(metric)):
+    """In bold if it is the best of those `rows` that compete."""
+    if len(values := row.means(metric)) < len(row.runs):
         return Cell("")
-    rivals = (other.means(metric) for other in rows if other.method != RECONSTRUCTION)
+    rivals = (other.means(metric) for other in rows if other.competes)
     means = [np.mean(rival) for rival in rivals if rival]
     mean, spread = np.mean(values), row.spread(metric)
     text = plus_minus({"mean": mean, "high": None if spread is None else mean + spread}, metric)
-    return Cell(text, bool(mean == (max if METRICS[metric].higher_is_better else min)(means)))
+    best = (max if METRICS[metric].higher_is_better else min)(means, default=None)
+    return Cell(text, row.competes and bool(mean == best))
 
 
 def _cells(rows: list[Row]) -> list[list[Cell]]:
@@ -55,7 +65,7 @@ def _leaderboard_cells(models: dict[str, list[Row]], metric: str) -> list[list[C
     names = dict.fromkeys(
         row.method for rows in sorted(models.values(), key=len)[::-1] for row in rows
     )
-    methods = sorted(names, key=lambda name: name in (*BASELINES, RECONSTRUCTION))
+    methods = sorted(names, key=lambda name: name in REFERENCES)
     cells = [[Cell(text) for text in (heading(metric), "seeds", *methods)]]
     for label, rows in models.items():
         own = {row.method: _cell(row, metric, rows) for row in rows}
@@ -63,6 +73,16 @@ def _leaderboard_cells(models: dict[str, list[Row]], metric: str) -> list[list[C
             [Cell(label), Cell(str(len(rows[0].runs))), *(own.get(m, Cell("")) for m in methods)]
         )
     return cells
+
+
+def _paired_cells(ranking: leaderboard.Leaderboard) -> list[list[Cell]]:
+    metric = ranking.studies[0].primary
+    lines = [("model", "comparison", f"gain in {METRICS[metric].label}", "outcome", "seeds")]
+    for label, comparisons in leaderboard.paired_tests(ranking).items():
+        for index, (words, gain, seeds) in enumerate(comparisons):
+            text = plus_minus(gain._asdict(), metric, "+")
+            lines.append(("" if index else label, words, text, _OUTCOMES[gain.sign], str(seeds)))
+    return [[Cell(text) for text in line] for line in lines]
 
 
 def _all_cells(study: Study) -> dict[str, list[list[Cell]]]:
@@ -79,7 +99,14 @@ def _all_cells(study: Study) -> dict[str, list[list[Cell]]]:
 
 def _data_line(study: Study) -> str:
     results = study.example.results
-    return f"{describe(results['data'])}; scored on the {results['protocol']['split']} split"
+    line = f"{describe(results['data'])}; scored on the {results['protocol']['split']} split"
+    runs = [run for own in study.variants.values() for run in own.values()]
+    if older := sum("content" not in run.results["data"] for run in runs):
+        line += (
+            f"; {older} of {len(runs)} runs were scored before the lookup and flow rows existed, "
+            "which --eval_only adds"
+        )
+    return line
 
 
 class Section(NamedTuple):
@@ -92,21 +119,16 @@ class Section(NamedTuple):
 
 
 def _sections(studies: list[Study]) -> list[Section]:
-    """A model that is on a leaderboard gets no tables of its own, unless it is the paper's."""
+    """A model on a leaderboard gets tables of its own if it is the paper's, or was varied."""
     sections, ranked = [], []
-    for members, models in leaderboard.leaderboards(studies):
-        rows, cells = (
-            [row for own in models.values() for row in own],
-            _leaderboard_cells(models, members[0].primary),
-        )
-        sections.append(
-            Section("all models", members[0], {leaderboard.TITLE: rows}, {leaderboard.TITLE: cells})
-        )
-        ranked += [
-            study.name
-            for study in members
-            if study.example.settings["model.name"] not in ("vae", "gvae")
-        ]
+    for ranking in leaderboard.leaderboards(studies):
+        first, rows = ranking.studies[0], [row for own in ranking.models.values() for row in own]
+        cells = {
+            leaderboard.TITLE: _leaderboard_cells(ranking.models, first.primary),
+            _PAIRED_TITLE: _paired_cells(ranking),
+        }
+        sections.append(Section("all models", first, {leaderboard.TITLE: rows}, cells))
+        ranked += [s.name for s in ranking.studies if not s.is_baseline and len(s.variants) == 1]
     return sections + [
         Section(s.name, s, tables(s), _all_cells(s)) for s in studies if s.name not in ranked
     ]
@@ -115,59 +137,46 @@ def _sections(studies: list[Study]) -> list[Section]:
 def as_text(studies: list[Study]) -> str:
     parts = []
     for name, study, _, cells in _sections(studies):
-        parts.append(f"== {name}\n{_data_line(study)}")
+        parts.append(f"== {name}\n{textwrap.fill(_data_line(study), WIDTH)}")
         parts += [f"{title}\n{aligned(table)}" for title, table in cells.items()]
-    return "\n\n".join([*parts, NOTE])
+    return "\n\n".join([*parts, textwrap.fill(NOTE, WIDTH)])
 
 
 def as_csv(studies: list[Study]) -> str:
     """A line for each metric of each row of each table."""
-    text = io.StringIO()
-    writer = csv.writer(text)
-    writer.writerow(["study", "data", "table", "row", "method", "metric", "seeds", "mean", "sd"])
+    lines: list[tuple[Any, ...]] = [
+        ("study", "data", "table", "row", "method", "metric", "seeds", "mean", "sd")
+    ]
     for name, study, shown, _ in _sections(studies):
         for title, rows in shown.items():
-            for row, metric in ((row, metric) for row in rows for metric in METRICS):
-                if values := row.means(metric):
+            for row, metric in itertools.product(rows, METRICS):
+                if len(values := row.means(metric)) == len(row.runs):
                     words = (name, _data_line(study), title, row.label, row.method, metric)
-                    # A spreadsheet would run text that starts like a formula.
-                    safe = [re.sub(r"^(?=[\s=+@-])", "'", word) for word in words]
-                    writer.writerow([*safe, len(values), np.mean(values), row.spread(metric)])
-    return text.getvalue()
-
-
-_LATEX = str.maketrans(
-    {character: f"\\{character}" for character in "&%$#_{}"}
-    | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
-    | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "±": r"$\pm$", "\n": " "}
-)
+                    lines.append((*words, len(values), np.mean(values), row.spread(metric)))
+    return csv_text(lines)
 
 
 def as_latex(studies: list[Study]) -> str:
-    lines = [r"% Needs \usepackage{booktabs}.", f"% {NOTE}"]
-    for name, study, _, cells in _sections(studies):
-        for title, rows in cells.items():
-            head, *body = (
-                " & ".join(
-                    (r"\textbf{%s}" if cell.best else "%s") % cell.text.translate(_LATEX)
-                    for cell in row
-                )
-                + r" \\"
-                for row in rows
-            )
-            caption = f"{title}: {name}. {_data_line(study)}.".translate(_LATEX)
-            lines += ["", r"\begin{table*}", r"\centering\scriptsize", rf"\caption{{{caption}}}"]
-            lines += [rf"\begin{{tabular}}{{{'l' * len(rows[0])}}}", r"\toprule", head, r"\midrule"]
-            lines += [*body, r"\bottomrule", r"\end{tabular}", r"\end{table*}"]
-    return "\n".join(lines) + "\n"
+    tables = (
+        latex_table(rows, f"{title}: {name}. {_data_line(study)}.")
+        for name, study, _, cells in _sections(studies)
+        for title, rows in cells.items()
+    )
+    return "\n".join([r"% Needs \usepackage{adjustbox,booktabs}.", f"% {NOTE}", "", *tables])
 
 
-def as_html(studies: list[Study], unfinished: list[str]) -> str:
-    sections = []
-    for name, study, shown, cells in _sections(studies):
-        figures = {
-            title: draw(study, shown[title]) for title, draw in FIGURES.items() if title in shown
-        }
+def as_html(studies: list[Study], unfinished: list[str]) -> tuple[str, dict[str, bytes]]:
+    """The page, and its figures as files, numbered by their section."""
+    sections, files = [], {}
+    for number, (name, study, shown, cells) in enumerate(_sections(studies), 1):
+        figures = {}
+        for title in shown.keys() & FIGURES.keys():
+            stem, draw = FIGURES[title]
+            figure = draw(study, shown[title])
+            files |= {
+                f"{number}-{stem}.{kind}": figure_bytes(figure, kind) for kind in ("png", "pdf")
+            }
+            figures[title] = data_uri(files[f"{number}-{stem}.png"], "png")
         sections.append(
             {
                 "name": name,
@@ -178,4 +187,4 @@ def as_html(studies: list[Study], unfinished: list[str]) -> str:
             }
         )
     values = {"sections": sections, "unfinished": unfinished, "row_notes": ROW_NOTES, "note": NOTE}
-    return render("studies.html", title="Interpolation studies", **values)
+    return render("studies.html", title="Interpolation studies", **values), files

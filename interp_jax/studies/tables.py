@@ -2,10 +2,8 @@
 
 import collections
 
-from interp_jax.evaluation.results import BASELINES
-from interp_jax.evaluation.scoreboard import RECONSTRUCTION
 from interp_jax.objectives.iat import LOSSES
-from interp_jax.studies.collect import Row, Study, on_common_seeds
+from interp_jax.studies.collect import REFERENCES, Row, Study, on_common_seeds
 
 INTERPOLATORS_TITLE = "Interpolators (Table 1)"
 RESTRICTION_TITLE = "Latent size D against encoder rank R (Tables 2 and 5)"
@@ -25,8 +23,7 @@ def tables(study: Study) -> dict[str, list[Row]]:
     plain = study.rows("unsupervised")
     runs = (run for variant, runs in study.variants.items() for run in runs.values())
     methods = dict.fromkeys(name for run in runs for name in run.results["methods"])
-    references = (*BASELINES, RECONSTRUCTION)
-    interpolators = [name for name in methods if name not in references]
+    interpolators = [name for name in methods if name not in REFERENCES]
     supervised = [row for loss in LOSSES for row in study.rows(loss, loss=loss)]
     budgets = study.rows("{labels} labels", loss="mlp_decode", labels=None)
     budgets = [row for row in budgets if row.variant.labels]
@@ -38,12 +35,20 @@ def tables(study: Study) -> dict[str, list[Row]]:
         LABELS_TITLE: budgets and plain + budgets + study.rows("all labels", loss="mlp_decode"),
     }
     return {
-        title: on_common_seeds(
-            _told_apart(rows) + [rows[0]._replace(label=name, method=name) for name in references]
-        )
+        title: _with_references(on_common_seeds(_told_apart(rows)))
         for title, rows in chosen.items()
         if rows
     }
+
+
+def _with_references(rows: list[Row]) -> list[Row]:
+    """Adds each no-model row from the first model that has it on every seed.
+
+    Models that train on all labels come first, so that `lookup` has them all too, and competes.
+    """
+    sources = sorted(rows, key=lambda row: (bool(row.variant.labels), row.variant.loss == "none"))
+    offers = ([row._replace(label=name, method=name) for row in sources] for name in REFERENCES)
+    return rows + [found[0] for own in offers if (found := [row for row in own if row.complete])]
 
 
 def _told_apart(rows: list[Row]) -> list[Row]:

@@ -18,12 +18,12 @@ from interp_jax.distributions.gaussian import Gaussian
 from interp_jax.evaluation import disentanglement, documents, likelihood
 from interp_jax.models.cnn_vae import CnnVae
 from interp_jax.models.deep_families import Def
+from interp_jax.models.dip import Dip
 from interp_jax.models.hvae import bottom_up
 from interp_jax.models.lvae import top_down
 from interp_jax.models.mlvae import pooled
 from interp_jax.nn.networks import Network
 from interp_jax.nn.shard import whole_batch
-from interp_jax.objectives.dip import Dip
 from interp_jax.priors import uniform_cauchy_linear
 
 KEYS = jax.random.split(jax.random.key(0), 20_000)
@@ -66,7 +66,7 @@ def test_the_bound_is_right_on_a_linear_gaussian_model(inference, posterior_vari
 def test_the_estimated_likelihood_is_the_integral_over_the_latent(kind):
     model = CnnVae(Network((2, 2, 1), (4,), kind="mlp"), 1, likelihood=kind)
     x = jnp.array([0.0, 1, 1, 0]).reshape(1, 2, 2, 1)
-    variables = jax.jit(lambda key: model.init(key, x, method="exercise"))(KEYS[0])
+    variables = jax.jit(lambda key: model.init(key, x, method="initialise"))(KEYS[0])
     variables = {**variables, "params": jax.tree.map(lambda w: 1.5 * w, variables["params"])}
     z = np.linspace(-7, 7, 1401, dtype=np.float32)
     pixels = np.asarray(model.apply(variables, jnp.asarray(z[:, None]), method="decode"), float)
@@ -149,11 +149,16 @@ def test_completion_keeps_every_token_and_scores_by_the_multinomial():
     seen, hidden = documents.halves(Counts.of(matrix), 0)
     assert ((seen.to_scipy() + hidden.to_scipy()).toarray() == matrix).all()
     assert_allclose(
-        documents.perplexity(documents.surprise(lambda _: np.full(70, 3.0), hidden), hidden), 70
+        documents.perplexity(
+            documents.negative_log_likelihood(lambda _: np.full(70, 3.0), hidden), hidden
+        ),
+        70,
     )
     shares = np.arange(1, 71) / math.comb(71, 2)
     assert_allclose(
-        documents.surprise(lambda _: 9 * shares, hidden), -hidden.to_scipy() @ np.log(shares), 1e-6
+        documents.negative_log_likelihood(lambda _: 9 * shares, hidden),
+        -hidden.to_scipy() @ np.log(shares),
+        1e-6,
     )
 
 

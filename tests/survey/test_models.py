@@ -10,6 +10,7 @@ from numpy.testing import assert_allclose
 
 import interp_jax
 from interp_jax import InputError, train_and_evaluate
+from interp_jax.config import base
 from interp_jax.data.readers.registry import read_data
 from interp_jax.experiment import assembly
 from interp_jax.nn.shard import DEVICE_AXIS
@@ -26,7 +27,7 @@ MODELS = {
     "bigan": {},
     "gan": {"model.prior": "uniform", "eval.inference_steps": 3},
     "pose": {},
-    "warp": {},
+    "warp": {"model.widths": base().model.widths, "model.latent_dim": base().model.latent_dim},
 }
 ROWS = {
     "vmf": ["slerp"],
@@ -49,11 +50,20 @@ def settings_of(name):
 @pytest.mark.parametrize("name", MODELS)
 def test_a_model_is_trained_scored_and_loaded(name, tiny_config, tmp_path):
     results = train_and_evaluate(tiny_config(settings_of(name)), tmp_path)
-    stored, run = json.loads((tmp_path / "results.json").read_text()), interp_jax.load(tmp_path)
+    saved, run = json.loads((tmp_path / "results.json").read_text()), interp_jax.load(tmp_path)
     rows = ROWS.get(name, ["linear", "slerp", "normalised"])
-    assert list(stored["methods"]) == [*rows, "nearest", "crossfade", "reconstruction"]
-    assert {*stored["model"]["left_out"], *rows} >= {"linear", "slerp", "normalised"}
+    assert list(saved["methods"]) == [
+        *rows,
+        "nearest",
+        "crossfade",
+        "flow",
+        "lookup",
+        "reconstruction",
+    ]
+    assert {*saved["model"]["left_out"], *rows} >= {"linear", "slerp", "normalised"}
     assert all(reason in " ".join(str(results).split()) for reason in run.left_out.values())
+
+    assert ("lookup" in saved["protocol"]["unranked"]) == (name not in ("semi", "pose", "warp"))
 
     again = interp_jax.evaluate(
         run.encode, run.decode, run.read_data(), interpolators=run.interpolators, triplets=30
@@ -63,7 +73,7 @@ def test_a_model_is_trained_scored_and_loaded(name, tiny_config, tmp_path):
         images = run.sample(jax.random.key(0), 3)
         assert images.shape == (3, 12, 12, 3)
         assert np.ptp(images, axis=0).max() > 0
-    if bounds := stored["model"].get("likelihood"):
+    if bounds := saved["model"].get("likelihood"):
         assert bounds["log_likelihood"]["mean"] > bounds["elbo"]["mean"]
     assert bool(bounds) == (name not in ("gan", "bigan", "pose", "warp"))
     if name == "vmf":

@@ -13,11 +13,11 @@ import interp_jax
 from interp_jax.config import load_config, override
 from interp_jax.evaluation import documents
 from interp_jax.experiment import assembly
-from interp_jax.experiment.workdir import locate
+from interp_jax.files import locate
+from interp_jax.models.semi import label_loss
 from interp_jax.nn.shard import local_shard
 from interp_jax.objectives.elbo import observed
 from interp_jax.objectives.objective import objective_of
-from interp_jax.objectives.semi_supervised import label_surprise
 from interp_jax.training import checkpoints
 from interp_jax.training.loop import Member, Schedule, train
 
@@ -75,7 +75,7 @@ def test_unlabelled_digits_improve_on_the_same_classifier(mnist, tmp_path):
         x = observed(bound, visible["items"][visible["labelled"][rows]], shard, key)
         return {
             "loss": shard.mean(
-                label_surprise(True, bound.classifier(x, shard), visible["labels"][rows])
+                label_loss(True, bound.classifier(x, shard), visible["labels"][rows])
             )
         }
 
@@ -84,7 +84,7 @@ def test_unlabelled_digits_improve_on_the_same_classifier(mnist, tmp_path):
     )
     member = Member(assembly.training_data(run.config, data), 0, locate(tmp_path))
     train(alone, [member], Schedule(2500, 2500, 500))
-    variables, _ = checkpoints.restore_variables(locate(tmp_path / "checkpoints"), 2500)
+    variables = checkpoints.latest(locate(tmp_path / "checkpoints")).variables
     test = data.indices("test")
     guesses = run.model.apply(jax.device_put(variables), data.x[test], method="encode")[
         :, :10
@@ -116,7 +116,7 @@ def test_a_def_predicts_articles_as_well_as_lda(trained):
         shares = lda.transform(seen.to_scipy().astype(float))
         topics = lda.components_ / lda.components_.sum(1, keepdims=True)
         return documents.perplexity(
-            documents.surprise(lambda rows: shares[rows] @ topics, hidden), hidden
+            documents.negative_log_likelihood(lambda rows: shares[rows] @ topics, hidden), hidden
         )
 
     options = {"n_components": run.config.model.latent_dim, "max_iter": 30, "random_state": 0}

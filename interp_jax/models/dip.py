@@ -1,17 +1,27 @@
-"""DIP-VAE: the ELBO, plus a pull of the codes' covariance towards the identity."""
+"""DIP-VAE (Kumar et al., 2018): the ELBO, plus a pull of the codes' covariance to the identity."""
 
+import math
 from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 from jaxtyping import Array, Float
+from ml_collections import ConfigDict
 
 from interp_jax.distributions.gaussian import Gaussian
-from interp_jax.models.model import Keys, draw_from
+from interp_jax.distributions.posterior import Keys, draw_from
+from interp_jax.models.cnn_vae import IMAGE_VAE
+from interp_jax.models.spec import (
+    Rules,
+)
 from interp_jax.nn.shard import Shard
-from interp_jax.objectives.elbo import Weight, elbo_parts
-from interp_jax.objectives.objective import Parts
+from interp_jax.objectives.elbo import PARTS, Elbo, Weight, elbo, elbo_parts
+from interp_jax.objectives.objective import (
+    Objective,
+    Parts,
+    adam,
+)
 
-KINDS = ("i", "ii")
+SETTINGS = {"dip": "i", "dip_weights": (10.0, 100.0)}
 
 
 class Dip(NamedTuple):
@@ -38,3 +48,22 @@ class Dip(NamedTuple):
         draw, penalty = draw_from(posterior, keys), self.penalty(posterior, shard)
         parts = elbo_parts(draw, model.error(draw.z, x, shard), shard, kl_weight)
         return {**parts, "loss": parts["loss"] + kl_weight * penalty, "covariance": penalty}
+
+
+def objective(config: ConfigDict, model: Any) -> Objective:
+    loss = Dip(config.model.dip, *map(float, config.model.dip_weights)).batch_loss
+    return elbo(model, Elbo.of(config), adam(config), loss, (*PARTS, "covariance"))
+
+
+def rules(config: ConfigDict) -> Rules:
+    two = len(config.model.dip_weights) == 2
+    return [(two, "model.dip_weights needs two values: off the diagonal, and on it")]
+
+
+SPEC = IMAGE_VAE._replace(
+    objective=objective,
+    settings=SETTINGS,
+    choices={"model.dip": ("i", "ii")},
+    ranges={"model.dip_weights": (0, math.inf)},
+    rules=rules,
+)

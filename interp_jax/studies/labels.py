@@ -1,0 +1,24 @@
+"""Names that tell apart the studies or models that share one."""
+
+from collections.abc import Sequence
+from typing import Any
+
+Settings = dict[str, Any]
+
+
+def differences(
+    own: Settings, namesakes: Sequence[Settings], prefixes: tuple[str, ...] = ("",)
+) -> list[str]:
+    """Each "key=value" under `prefixes` on which some namesake differs. Any may lack a key."""
+    keys = dict.fromkeys(
+        key for other in (own, *namesakes) for key in other if key.startswith(prefixes)
+    )
+    return [
+        f"{key}={own.get(key, 'unset')}"
+        for key in keys
+        if any(other.get(key) != own.get(key) for other in namesakes)
+    ]
+
+
+def with_details(name: str, details: Sequence[str]) -> str:
+    return f"{name} ({', '.join(details)})" if details else name
