@@ -17,6 +17,7 @@ from interp_jax.distributions.gaussian import Gaussian
 from interp_jax.graphs import Factors, Snapshots
 from interp_jax.interpolate import linear
 from interp_jax.items import adjacency, graph_metrics
+from interp_jax.items.graph_loss import weighted_bce
 from interp_jax.items.graph_metrics import BINS, EdgeChances
 from interp_jax.models.graph_vae import GraphVae
 from interp_jax.nn import graph_aggregation
@@ -189,6 +190,18 @@ def test_eiou_is_directed_and_two_empty_graphs_match():
     scores = graph_metrics.graph_metrics(predicted, truth, truth.present, BINS // 2)
     assert_allclose(scores["eiou"], [1 / 3, 1])
     assert all(np.isfinite(values).all() for values in scores.values())
+
+
+def test_a_bipartite_graph_is_scored_from_its_first_side_to_its_second_alone():
+    x = Snapshots.of([0, 1, 4], [5, 20, 9], [[1, 1, 0]], NODES, first_side=5)
+    factors, truth = random_factors(1), dense(x)[0, :5, 5:].ravel() > 0
+    chances = expit(np.float64(factors.source @ factors.target.mT - 1))[0, :5, 5:].ravel()
+    balance = np.where(truth, 1 / truth.sum(), 1 / (~truth).sum())
+    scores = graph_metrics.graph_metrics(factors, x, x.present, BINS // 2)
+    assert_allclose(scores["eiou"], jaccard_score(truth, chances >= 0.5), rtol=1e-5)
+    assert_allclose(scores["bce"], log_loss(truth, chances), rtol=1e-4)
+    for loss in (scores["weighted_bce"], weighted_bce(adjacency.balancing_weights, factors, x)):
+        assert_allclose(loss, log_loss(truth, chances, sample_weight=balance), rtol=1e-4)
 
 
 def growing_star(split=None):

@@ -39,7 +39,7 @@ class Block(NamedTuple):
 
     start: Int[Array, ""]
     rows: Int[Array, " rows"]  # the last block repeats the last row
-    scored: Bool[Array, "rows columns"]  # neither a repeat, nor padding, nor the diagonal
+    scored: Bool[Array, "rows columns"]  # possible edges, less repeats and padding
 
     def logits(self, one: Factors, precision: str | None = None) -> Float[Array, "rows columns"]:
         """This block of one graph's logits."""
@@ -57,14 +57,22 @@ class Block(NamedTuple):
         return values[jnp.where(inside, row, 0), graph.receivers], inside
 
 
-def sum_over_blocks(terms: Any, nodes: int) -> Any:
+def scored_pairs(graph: Snapshots) -> int:
+    """How many ordered pairs could be edges: none on the diagonal, or within a bipartite side."""
+    nodes, side = graph.nodes, graph.first_side
+    return side * (nodes - side) if side else nodes * (nodes - 1)
+
+
+def sum_over_blocks(terms: Any, graph: Snapshots) -> Any:
     """The sum of the pytree `terms(block)` over blocks that cover the matrix."""
+    nodes, side = graph.nodes, graph.first_side
     count = -(-nodes * nodes // pairs_at_once())
     height, columns = aligned(-(-nodes // count)), jnp.arange(aligned(nodes))[None]
 
     def terms_from(start: Int[Array, ""]) -> Any:
         rows = start + jnp.arange(height)
-        scored = (rows[:, None] < nodes) & (columns < nodes) & (rows[:, None] != columns)
+        scored = (rows[:, None] < (side or nodes)) & (side <= columns) & (columns < nodes)
+        scored &= rows[:, None] != columns
         return terms(Block(start, jnp.minimum(rows, nodes - 1), scored))
 
     def add(index: Int[Array, ""], total: Any) -> Any:
@@ -88,10 +96,10 @@ def cross_entropies(
     return jnp.stack([misses, all_absent - counted_as_absent])
 
 
-def balancing_weights(edges: Bool[Array, " edges"], nodes: int) -> Float[Array, " 2"]:
+def balancing_weights(edges: Bool[Array, " edges"], nodes: int, pairs: int) -> Float[Array, " 2"]:
     """Turns `cross_entropies` into half the mean over edges plus half the mean over other pairs.
 
     That is the usual weight (N^2 - E) / E on edges, in a form that an empty graph does not break.
     """
     count = edges.sum()
-    return 0.5 / jnp.maximum(jnp.stack([count, nodes * (nodes - 1) - count]), 1)
+    return 0.5 / jnp.maximum(jnp.stack([count, pairs - count]), 1)

@@ -8,22 +8,29 @@ import jax
 from jaxtyping import Array, Bool, Float
 
 from interp_jax.graphs import Factors, Snapshots
-from interp_jax.items.adjacency import Block, cross_entropies, map_snapshots, sum_over_blocks
+from interp_jax.items.adjacency import (
+    Block,
+    cross_entropies,
+    map_snapshots,
+    scored_pairs,
+    sum_over_blocks,
+)
 
-# From a snapshot's edges and the number of nodes to the weights of an edge and of any other pair.
+# From a snapshot's edges, its number of nodes and its number of scored pairs to two weights: that of
+# an edge, and that of any other pair.
 Weights = Callable[..., Array]
 
 
 def _per_snapshot(weigh: Weights, factors: Factors, graphs: Snapshots, with_gradient: bool) -> Any:
     def snapshot(inputs: tuple[Factors, Bool[Array, " edges"]]) -> Any:
         own, edges = inputs
-        weights = weigh(edges, graphs.nodes)
+        weights = weigh(edges, graphs.nodes, scored_pairs(graphs))
 
         def loss(own: Factors, block: Block) -> Float[Array, ""]:
             return (cross_entropies(block.logits(own), block, graphs, edges) * weights).sum()
 
         terms = jax.value_and_grad(loss) if with_gradient else loss
-        return sum_over_blocks(lambda block: terms(own, block), graphs.nodes)
+        return sum_over_blocks(lambda block: terms(own, block), graphs)
 
     return map_snapshots(snapshot, (factors, graphs.scored), graphs.nodes)
 

@@ -17,6 +17,7 @@ from interp_jax.items.adjacency import (
     balancing_weights,
     cross_entropies,
     map_snapshots,
+    scored_pairs,
     sum_over_blocks,
 )
 
@@ -66,13 +67,13 @@ def _tally_factors(one: Factors, edges: Bool[Array, " edges"], graph: Snapshots)
             jnp.where(inside, to_bin(at_edges), 0),
         )
 
-    return sum_over_blocks(terms, graph.nodes)
+    return sum_over_blocks(terms, graph)
 
 
 def _tally_chances(one: EdgeChances, edges: Bool[Array, " edges"], graph: Snapshots) -> Tally:
     """All pairs that are not listed share one logit, so they are counted and never formed."""
     logits, lowest, listed = _odds(one.chances), _odds(0.0), graph.senders != graph.receivers
-    unlisted = graph.nodes * (graph.nodes - 1) - listed.sum()
+    unlisted = scored_pairs(graph) - listed.sum()
     misses = (edges * jax.nn.softplus(-logits)).sum()
     absent = ((listed & ~edges) * jax.nn.softplus(logits)).sum() + unlisted * jax.nn.softplus(
         lowest
@@ -119,6 +120,7 @@ def graph_metrics(
     threshold: int,
 ) -> dict[str, Float[Array, " batch"]]:
     """An edge is predicted if its logit's bin is `threshold` or higher."""
+    pairs = scored_pairs(truth)
 
     def snapshot(counts: Tally, edges: Array, differs: Array) -> dict[str, Array]:
         eiou, average_precision = _curves(counts, edges)
@@ -127,8 +129,8 @@ def graph_metrics(
             "eiou": eiou[threshold],
             "changed_accuracy": 1 - wrong.sum() / jnp.maximum(differs.sum(), 1),
             "average_precision": average_precision,
-            "bce": counts.entropies.sum() / (truth.nodes * (truth.nodes - 1)),
-            "weighted_bce": (counts.entropies * balancing_weights(edges, truth.nodes)).sum(),
+            "bce": counts.entropies.sum() / pairs,
+            "weighted_bce": (counts.entropies * balancing_weights(edges, truth.nodes, pairs)).sum(),
         }
 
     return jax.vmap(snapshot)(tally(predicted, truth), jnp.asarray(truth.scored), changed)
@@ -156,6 +158,6 @@ def edge_maps(
                 [pool[block.rows].T, claimed * 1.0, pool], precision="highest"
             )
 
-        return sum_over_blocks(terms, graph.nodes).astype(jnp.int32)
+        return sum_over_blocks(terms, graph).astype(jnp.int32)
 
     return map_snapshots(snapshot, predicted, graph.nodes)
