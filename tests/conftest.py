@@ -66,6 +66,7 @@ def tiny_settings(tmp_path_factory):
     np.savez(path, **moving_spots())
     return {
         "data.path": str(path),
+        "data.split_by": "paper",
         "model.widths": "4,8",
         "model.latent_dim": 6,
         "train.steps": 10,

@@ -2,11 +2,11 @@
 
 import numpy as np
 import pytest
-from scipy import stats
+from scipy import signal, stats
 
 from interp_jax import Sequences
 from interp_jax.data.triplets import sample_triplets
-from interp_jax.evaluation.intervals import Units, estimate
+from interp_jax.evaluation.intervals import Units, estimate, ratio
 from interp_jax.evaluation.scoreboard import Scoreboard
 
 TRIALS = 600
@@ -57,3 +57,31 @@ def test_equal_methods_rarely_show_a_real_lead_for_the_best():
         best, *others = results.rivals("mse")
         alarms.append(any(results.difference(name, best, "mse").sign for name in others))
     assert np.mean(alarms) <= 0.06
+
+
+@pytest.mark.parametrize("split_by", ["view", "gap"])
+@pytest.mark.parametrize("correlation", [0, 0.5, 0.9])
+def test_coverage_holds_on_a_video_whose_neighbouring_frames_are_alike(split_by, correlation):
+    rng, by_blocks, by_items = np.random.default_rng(0), [], []
+    for seed in range(20):
+        data = Sequences(np.zeros((120, 1, 1)), np.arange(120), split_by=split_by, seed=seed)
+        items = sample_triplets(data, "test", 500, seed).items
+        units = Units.along_t(data, items, "test")
+        for _ in range(TRIALS // 20):
+            frames = signal.lfilter([1], [1, -correlation], rng.normal(size=200))[80:]
+            values = frames[items] @ [0.5, 1, 0.5] + rng.normal(size=len(items))
+            by_blocks.append(estimate(values, units).sign == 0)
+            by_items.append(estimate(values, units._replace(blocks=None)).sign == 0)
+    assert 0.9 <= np.mean(by_blocks) <= 0.985
+    assert correlation < 0.9 or np.mean(by_items) < 0.8
+
+
+@pytest.mark.parametrize(("objects", "views"), [(1, 50), (2, 15), (5, 15), (20, 15)])
+def test_the_ratio_of_two_equally_good_methods_skewed_errors_covers_1(objects, views):
+    _, units = design(objects, views, 500)
+    rng, covered = np.random.default_rng(0), []
+    for _ in range(TRIALS):
+        shared, *own = (scores_around_zero(units, rng) for _ in range(3))
+        found = ratio(*np.exp(0.5 * shared + 0.2 * np.array(own)), units, 1)
+        covered.append(found.low <= 1 <= found.high)
+    assert 0.925 <= np.mean(covered) <= 0.985

@@ -15,7 +15,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 import interp_jax
 from interp_jax import InputError, train_and_evaluate
 from interp_jax.errors import Diverged
-from interp_jax.experiment.workdir import claimed, locate
+from interp_jax.experiment.job import is_finished
+from interp_jax.experiment.workdir import claimed
+from interp_jax.files import locate
 from interp_jax.main import main
 from interp_jax.training import checkpoints
 
@@ -81,11 +83,19 @@ def test_a_loaded_run_gives_the_stored_scores(finished):
     assert (run.step, run.config.model.latent_dim) == (10, 6)
 
 
-def test_a_checkpoint_is_scored_again_from_its_work_directory_alone(copy, capsys):
-    before = contents(copy / "checkpoints")
+def test_another_scoring_goes_to_a_subfolder_and_changes_nothing_else(copy, tiny_config, capsys):
+    before = contents(copy)
     main([f"--workdir={copy}", "--eval_only", "--config.eval.split=validation"])
-    assert "from the validation split" in capsys.readouterr().out
-    assert contents(copy / "checkpoints") == before
+    output = " ".join(capsys.readouterr().out.split())
+    assert "from the validation split" in output
+    assert f"report: {copy}/evaluations/split=validation/report.html" in output
+    fewer = tiny_config({"eval.triplets": 9, "eval.interpolators": "linear"})
+    assert not is_finished(fewer, copy)
+    results = train_and_evaluate(fewer, copy)
+    assert results.folder == str(copy / "evaluations" / "interpolators=linear,triplets=9")
+    assert list(results.scores)[:2] == ["linear", "nearest"]
+    assert is_finished(fewer, copy)
+    assert {file: file.read_bytes() for file in before} == before
 
 
 def test_training_sees_the_train_split_alone(finished, tiny_config, spots, tmp_path):

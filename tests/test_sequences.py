@@ -121,3 +121,48 @@ def test_dates_count_days():
 def test_bad_arrays_are_refused_with_the_cause(changes, message):
     with pytest.raises(InputError, match=message):
         Sequences(**{"x": np.zeros((4, 8, 8)), "t": np.arange(4), **changes})
+
+
+@pytest.mark.parametrize("count", [5, 9, 11, 12, 24, 61, 120, 200, 1001])
+@pytest.mark.parametrize("period", [None, 1.0])
+def test_held_out_stretches_lie_between_training_items_and_hold_whole_triplets(count, period):
+    for seed in range(10):
+        data = blank(np.arange(count) / count, split_by="gap", period=period, seed=seed)
+        runs = [(name, len(list(run))) for name, run in itertools.groupby(data.split)]
+        assert [name == "train" for name, _ in runs] == [True, False] * (len(runs) // 2) + [True]
+        assert all(abs(length - max(3, count / 8)) <= 0.5 for _, length in runs[1::2])
+        assert count < 24 or abs(len(data.indices("test")) / count - 0.25) < 0.03
+        for first, _, last in sample_triplets(data, "test", 50, seed).items:
+            assert first < last
+            assert set(data.split[first:last]) == {"test"}
+
+
+def test_the_length_of_a_stretch_can_be_set():
+    data = blank(np.arange(120), split_by="gap", gap_items=25)
+    assert np.diff(data.indices("test")).tolist() == [1] * 24
+    with pytest.raises(InputError, match="gap_items is 119"):
+        blank(np.arange(120), split_by="gap", gap_items=119)
+
+
+def test_auto_holds_out_stretches_of_few_objects_and_recognises_them_in_a_given_split():
+    assert [chairs(n, split_by="auto").split_by for n in (1, 3, 4)] == ["gap", "gap", "view"]
+    assert chairs(1, split_by="auto", split_version=1).split_by == "view"
+    for by in ("view", "gap"):
+        data = chairs(2, split_by=by)
+        assert blank(data.t, data.group, split=data.split, split_by="auto").split_by == by
+
+
+@pytest.mark.parametrize("split_by", ["view", "gap"])
+def test_a_turntable_of_twelve_views_always_has_triplets(split_by):
+    t, group = np.tile(np.arange(0, 360, 30), 20), np.repeat(np.arange(20), 12)
+    for seed in range(10):
+        data = blank(t, group, period=360, seed=seed, split_by=split_by)
+        for split in ("validation", "test"):
+            assert len(set(data.group[sample_triplets(data, split, 99, 0).items[:, 0]])) == 20
+
+
+def test_dates_are_described_as_dates():
+    hours = np.datetime64("2020-02-28T06:00") + np.arange(9) * np.timedelta64(90, "m")
+    assert "t from 2020-02-28 06:00 to 2020-02-28 18:00" in repr(blank(hours))
+    days = blank(np.arange(9), time_unit="days", time_origin=365)
+    assert "t from 1971-01-01 to 1971-01-09" in repr(days)

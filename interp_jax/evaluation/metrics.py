@@ -44,7 +44,7 @@ def metric_in(results: dict[str, Any], name: str) -> Metric:
     return Metric(**own[name]) if name in own else METRICS[name]
 
 
-def as_error(score: float, metric: Metric) -> float:
+def as_error(score: Any, metric: Metric) -> Any:
     """For a primary metric. Those for which higher is better reach 1 at best."""
     return 1 - score if metric.higher_is_better else score
 

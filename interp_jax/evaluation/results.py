@@ -12,7 +12,7 @@ import numpy as np
 from interp_jax.data.triplets import Triplets
 from interp_jax.evaluation.codes import Scores
 from interp_jax.evaluation.examples import Example
-from interp_jax.evaluation.intervals import estimate
+from interp_jax.evaluation.intervals import estimate, ratio
 from interp_jax.evaluation.metrics import as_error
 from interp_jax.evaluation.rows import BASELINES, RECONSTRUCTION
 from interp_jax.evaluation.scoreboard import Scoreboard
@@ -21,6 +21,8 @@ from interp_jax.evaluation.text import as_text
 
 FORMAT_VERSION = 1
 _SPAN_BINS = 5
+# A lead of less than this share of the error is a tie, however sure it is.
+_HAIR = 1e-3
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -109,13 +111,16 @@ class Results(RunResults):
     def _cases(self) -> dict[str, Any]:
         return self.triplets._asdict() | {"blocks": self.units.blocks}
 
+    def _tries(self, method: str, baseline: str, metric: str) -> int:
+        """How many rows the side that is ahead had to pick its best from."""
+        ahead = self.ranked([method, baseline], metric)[0]
+        return len(self.methods if ahead == method else self.baselines)
+
     def _lead(self, method: str, baseline: str, metric: str) -> dict[str, Any]:
-        """`baseline` minus `method`. Corrected for the tries of the side that is ahead."""
-        sides = (self.methods, [*self.baselines])
-        tries = len(sides[self.ranked([method, baseline], metric)[0] == baseline])
-        return self.differences_from(method, baseline, metric=metric, tests=tries)["methods"][
-            baseline
-        ]
+        """`baseline` minus `method`."""
+        tests = self._tries(method, baseline, metric)
+        gaps = self.differences_from(method, baseline, metric=metric, tests=tests)
+        return gaps["methods"][baseline]
 
     def _contest(self, metric: str) -> dict[str, Any] | None:
         """The best method against the strongest no-model row that counts."""
@@ -126,25 +131,26 @@ class Results(RunResults):
             return None
         gap = self._lead(method, baseline, metric)
         ahead = bool(gap["mean"]) and rivals[0] == method
-        return {
-            "outcome": "tie" if not gap["real"] else "beats" if ahead else "loses",
-            "ahead": ahead,
-            "method": method,
-            "baseline": baseline,
-            "difference": gap,
-        }
+        return {"method": method, "baseline": baseline, "ahead": ahead, "difference": gap}
 
     def _verdict(self, primary: str) -> dict[str, Any] | None:
         if not (contest := self._contest(primary)):
             return None
-        ours, theirs = (
-            as_error(self.mean(contest[side], primary).mean, self.metrics[primary])
-            for side in ("method", "baseline")
-        )
+        sides = contest["method"], contest["baseline"]
+        ours, theirs = (as_error(self.scores[s][primary], self.metrics[primary]) for s in sides)
+        ours = ours if contest["difference"]["mean"] else theirs  # rounding is no lead
+        found = ratio(ours, theirs, self.units, self._tries(*sides, primary))
+        outcome = "tie"
+        if found.low is not None and found.high is not None:
+            outcome = (
+                "beats" if found.high < 1 - _HAIR else "loses" if found.low > 1 + _HAIR else "tie"
+            )
         others = {name: self._contest(name) for name in self.metrics if name != primary}
-        return contest | {
+        return {
+            "outcome": outcome,
             "question": self.protocol["question"],
-            "error_ratio": ours / theirs if theirs > 0 else None,
+            **contest,
+            "error_ratio": found._asdict(),
             "other_metrics": {name: own for name, own in others.items() if own},
         }
 

@@ -4,7 +4,7 @@ from typing import Any
 
 from interp_jax.evaluation.metrics import metric_in
 from interp_jax.evaluation.rows import LOOKUP
-from interp_jax.evaluation.table import number, plus_minus
+from interp_jax.evaluation.table import number
 
 # Errors that differ by less than this share, and not significantly, are simply level.
 _LEVEL = 0.1
@@ -17,7 +17,7 @@ def verdict(results: dict[str, Any]) -> list[str]:
         sentences = [step(results) for step in (*steps, _collapse, _curvature)]
     else:
         sentences = [_ranking(results, results["differences"][primary], "rows"), _flattery(results)]
-    sentences[0] += " (STAND-IN DATA)" * results["data"]["stand_in"]
+    sentences[0] += " The data is a stand-in." * results["data"]["stand_in"]
     return list(filter(None, sentences))
 
 
@@ -30,11 +30,6 @@ def _label(results: dict[str, Any]) -> str:
     return metric_in(results, results["protocol"]["primary_metric"]).label
 
 
-def _is_level(contest: dict[str, Any]) -> bool:
-    ratio = contest["error_ratio"]
-    return not contest["difference"]["mean"] or (ratio is not None and abs(ratio - 1) < _LEVEL)
-
-
 def _answer(results: dict[str, Any]) -> str:
     contest = results["verdict"]
     rival = f"the strongest no-model row ({contest['baseline']}) on {contest['question']}"
@@ -42,7 +37,7 @@ def _answer(results: dict[str, Any]) -> str:
         return f"Yes: the model beats {rival}."
     if contest["outcome"] == "loses":
         return f"No: the model LOSES to {rival}."
-    if _is_level(contest):
+    if abs(contest["error_ratio"]["mean"] - 1) < _LEVEL:
         return f"No, it is a tie: the model is level with {rival}."
     if contest["ahead"]:
         return f"Not proven: the model is ahead of {rival}, but not significantly."
@@ -50,21 +45,29 @@ def _answer(results: dict[str, Any]) -> str:
 
 
 def _margin(results: dict[str, Any]) -> str:
-    contest, protocol = results["verdict"], results["protocol"]
-    method, baseline, gap = contest["method"], contest["baseline"], contest["difference"]
+    contest, interval = results["verdict"], results["protocol"]["interval"]
+    method, baseline, ratio = contest["method"], contest["baseline"], contest["error_ratio"]
     sentence = (
         f"{_label(results)} is {_score(results, method)} for {method}, its best method, and "
-        f"{_score(results, baseline)} for {baseline}"
+        f"{_score(results, baseline)} for {baseline}, so the model has {_times(ratio['mean'])} "
+        "times the error"
     )
-    if (ratio := contest["error_ratio"]) is not None:
-        share = f"{abs(ratio - 1):.0%} {'more' if ratio > 1 else 'less'} error"
-        sentence += f": {share}" if ratio < 2 else f": {ratio:,.1f} times the error"
-    if gap["high"] is None:
+    if ratio["high"] is None:
         return f"{sentence}. There is too little data for an interval, so it counts as a tie."
-    size = {"mean": abs(gap["mean"]), "high": abs(gap["mean"]) + gap["high"] - gap["mean"]}
-    amount = plus_minus(size, metric_in(results, protocol["primary_metric"]))
-    outcome = "is significant" if gap["real"] else "is not significant, so it counts as a tie"
-    return f"{sentence}. The paired difference, {amount} ({protocol['interval']}), {outcome}."
+    sentence += f" ({_times(ratio['low'])} to {_times(ratio['high'])}; {interval})."
+    return sentence + " That interval includes 1, so it counts as a tie." * (
+        contest["outcome"] == "tie"
+    )
+
+
+def _times(ratio: float) -> str:
+    return (
+        f"{ratio:.2f}"
+        if 0.1 <= ratio < 10
+        else f"{ratio:,.0f}"
+        if 10 <= ratio < 1e6
+        else f"{ratio:.2g}"
+    )
 
 
 def _disagreement(results: dict[str, Any]) -> str:
@@ -73,7 +76,7 @@ def _disagreement(results: dict[str, Any]) -> str:
         f"{metric_in(results, name).label} is {_score(results, own['method'], name)} for "
         f"{own['method']} and {_score(results, own['baseline'], name)} for {own['baseline']}"
         + " (not significant)"
-        * (own["outcome"] == "tie")
+        * (not own["difference"]["real"])
         for name, own in contest["other_metrics"].items()
         if own["ahead"] != contest["ahead"] and own["difference"]["mean"]
     ]
