@@ -26,6 +26,7 @@ from interp_jax.experiment import assembly
 from interp_jax.experiment.checks import check, refuse_unread_settings
 from interp_jax.experiment.run import load_experiment
 from interp_jax.experiment.scoring import check_scorable, encoding_once, score_run
+from interp_jax.experiment.validation import validator
 from interp_jax.experiment.workdir import (
     Experiment,
     claimed,
@@ -131,7 +132,8 @@ def _prepare(
         refuse_unread_settings(config, experiment.data)
     release(data.x)
     objective = assembly.build_objective(config, experiment.data)
-    member = Member(place(assembly.training_data(config, data)), config.seed, path)
+    training_data = place(assembly.training_data(config, data))
+    member = Member(training_data, config.seed, path, validator(experiment, data))
     release(data.x)
     return _Job(experiment, objective, member, data.item_kind.names(data.x)), data
 
@@ -153,7 +155,7 @@ def _claim(job: _Job, lock: contextlib.ExitStack, eval_only: bool) -> tuple[int,
         )
     record, folder = job.experiment, path
     with hosts.together():
-        if eval_only or step == steps == scored_step(path):
+        if eval_only or (step == scored_step(path) and _has_ended(job.member, record.config, step)):
             own = read_experiment(path).config
             folder = scoring_folder(path, own, record.config, step)
             record = record._replace(config=override(own, {"data.path": record.config.data.path}))
@@ -165,9 +167,17 @@ def _claim(job: _Job, lock: contextlib.ExitStack, eval_only: bool) -> tuple[int,
     return step, folder
 
 
+def _has_ended(member: Member, config: ConfigDict, step: int) -> bool:
+    """Whether a run whose last checkpoint is at `step` would train no further."""
+    if step == config.train.steps or not config.train.patience:
+        return step == config.train.steps
+    last = checkpoints.latest(member.folder)
+    return last is not None and member.has_stalled(last.history, config.train.patience)
+
+
 def _train(jobs: Sequence[_Job]) -> None:
     settings = jobs[0].experiment.config.train
-    schedule = Schedule(settings.steps, settings.checkpoint_every, settings.log_every)
+    schedule = Schedule(*(settings[name] for name in Schedule._fields))
     train(jobs[0].objective, [job.member for job in jobs], schedule)
 
 
@@ -178,18 +188,17 @@ def is_finished(config: ConfigDict, workdir: str | PathLike[str]) -> bool:
         return False
     config = continuing(config, path)
     data = read_data(config.data, config.seed)
-    refuse_another(path, Experiment(config, data.summary(), data.fingerprint))
-    scores = (
-        scoring_folder(path, read_experiment(path).config, config, config.train.steps)
-        / "results.json"
-    )
+    experiment, step = Experiment(config, data.summary(), data.fingerprint), scored_step(path)
+    refuse_another(path, experiment)
+    scores = scoring_folder(path, read_experiment(path).config, config, step) / "results.json"
     if not scores.exists():
         return False
     run = json.loads(scores.read_bytes())["run"]
     # Settings added since it was scored have their defaults, and those of sweeps play no part.
     there, here = stored_settings(config_from(run["settings"])), stored_settings(config)
     changed = [key for key in here if there.get(key) != here[key] and not key.startswith("sweep.")]
-    return run["step"] == config.train.steps and not changed
+    member = Member(None, config.seed, path, validator(experiment, data))
+    return not changed and run["step"] == step and _has_ended(member, config, step)
 
 
 def _say(line: str) -> None:
