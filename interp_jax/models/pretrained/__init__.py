@@ -13,6 +13,7 @@ import safetensors
 
 from interp_jax.data.hub import model_folder
 from interp_jax.errors import InputError, check_values, optional_import
+from interp_jax.interpolate import INTERPOLATORS
 
 _DIFFUSERS_WEIGHTS = (
     "diffusion_pytorch_model.safetensors",
@@ -26,13 +27,15 @@ class Pretrained:
     """`encode` and `decode` take and return NumPy arrays, in batches of any length.
 
     `decode` is None for an encoder. It gives images of the size and number of channels that
-    `encode` was last passed for codes of that shape.
+    `encode` was last passed for codes of that shape. The first of `interpolators` is the one that
+    is usually used with this kind of model.
     """
 
     name: str
     description: str
     encode: Callable[[Any], Any]
     decode: Callable[[Any], Any] | None
+    interpolators: dict[str, Callable[..., Any]]
     files: tuple[Path, ...]
 
     @functools.cached_property
@@ -109,6 +112,7 @@ def pretrained(
         f"{network.description}, in {precision}",
         run.encode,
         run.decode if network.decode else None,
+        {method: INTERPOLATORS[method] for method in network.interpolators},
         tuple(sorted([*found, *root.glob("*.json"), *root.glob("*/*config.json")])),
     )
 

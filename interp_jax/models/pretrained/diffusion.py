@@ -39,6 +39,7 @@ def load(folder: Path, config: dict[str, Any], steps: int) -> Network:
         decode=lambda noise: (follow(to_image, noise) + 1) / 2,
         channels=unet.config.in_channels,
         size=(height, width),
+        interpolators=("slerp", "linear"),
     )
 
 

@@ -30,6 +30,7 @@ class Network(NamedTuple):
     channels: int = 3
     size: tuple[int, int] | None = None  # if it takes one size, to which images are resized
     multiple: int = 1  # or else, what their sides are padded to a multiple of
+    interpolators: tuple[str, ...] = ("linear", "slerp")  # the usual one first
 
 
 class Placement(NamedTuple):
@@ -60,9 +61,7 @@ class Runner:
 
     def __init__(self, network: Network, place: Placement) -> None:
         self.network, self.place = network, place
-        network.module.eval().requires_grad_(False).to(place.device)
-        if place.device.type == "cpu" and not place.bfloat16:
-            winograd.speed_up(network.module)
+        self._prepared = False
         # A code does not tell how much of its image was padding, or whether it was grey.
         self._image_shapes: dict[tuple[int, ...], tuple[int, ...]] = {}
 
@@ -92,6 +91,14 @@ class Runner:
 
         return self._in_batches(decode, codes, shape)
 
+    def _prepare(self) -> None:
+        """Put off until the first call, so that models waiting their turn take little memory."""
+        if not self._prepared:
+            self.network.module.eval().requires_grad_(False).to(self.place.device)
+            if self.place.device.type == "cpu" and not self.place.bfloat16:
+                winograd.speed_up(self.network.module)
+            self._prepared = True
+
     def _fitted(self, pixels: Pixels) -> Pixels:
         pixels = _with_channels(pixels, self.network.channels)
         if self.network.size:
@@ -102,6 +109,7 @@ class Runner:
     def _in_batches(
         self, function: Callable[[Tensor], Tensor], array: Any, image_shape: tuple[int, ...]
     ) -> np.ndarray:
+        self._prepare()
         device, (height, width) = self.place.device, self.network.size or image_shape[:2]
         room = _CPU_PIXELS if device.type == "cpu" else _ACCELERATOR_PIXELS
         size, parts = max(1, room // (height * width)), []
