@@ -90,7 +90,7 @@ def _run_all(trials: list[list[Trial]], argv: Sequence[str]) -> None:
     from interp_jax.experiment.checks import check
 
     # A TPU serves one process, and a GPU's memory goes to the first, so the checks keep off them.
-    platforms = jax.config.jax_platforms
+    platforms = jax.config.values["jax_platforms"]
     jax.config.update("jax_platforms", "cpu")
     try:
         for run in itertools.chain(*trials):

@@ -203,9 +203,9 @@ def matched_n_point(z: Codes, weights: Codes, *, mean: Codes = 0.0) -> Float[Arr
     weights = widen(broadcast_codes(weights)[0])
     if weights.shape[-1] != z.shape[-2]:
         raise InputError(f"Need a weight for each of {z.shape[-2]} codes, not {weights.shape}.")
-    weights /= jnp.linalg.norm(weights, axis=-1, keepdims=True)
-    mixed = _weighted_sum(widen(z), weights)
-    total = jnp.broadcast_to(weights.sum(-1, keepdims=True), mixed.shape)
+    unit = weights / jnp.linalg.norm(weights, axis=-1, keepdims=True)
+    mixed = _weighted_sum(widen(z), unit)
+    total = jnp.broadcast_to(unit.sum(-1, keepdims=True), mixed.shape)
     return (mixed + (1 - total) * like_codes("mean", mean, mixed.shape)).astype(z.dtype)
 
 

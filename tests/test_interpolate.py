@@ -466,7 +466,7 @@ def test_the_arrays_of_a_pytree_make_one_vector():
 def test_a_list_is_one_array_unless_its_entries_differ_in_shape():
     a, b = np.float16([0, 4]), np.float32([8])
     assert interpolate.linear([a, a], [a, a], 0.5).shape == (2, 2)
-    assert interpolate.linear((0, 4), (4, 0), 0.5).tolist() == [2, 2]
+    assert interpolate.linear((0, jnp.array(4)), [jnp.array(4), 0], 0.5).tolist() == [2, 2]
     first, second = interpolate.linear([a, b], [-a, 2 * b], 0.25)
     assert_array_equal(first, np.float16([0, 2]), strict=True)
     assert_array_equal(second, np.float32([10]), strict=True)
@@ -492,6 +492,9 @@ def test_pytorch_tensors_that_need_a_gradient(dtype):
         (lambda: interpolate.slerp([1, 0], [0, 1], 0.5, scale=[1, 0]), "above 0"),
         (lambda: interpolate.slerp([1, 0], [0, 1], 0.5, mean=[1, 0, 0]), "mean has shape"),
         (lambda: interpolate.linear([1.0], [1.0], 0.5j), "real"),
+        (lambda: interpolate.slerp([1, 0], [0, 1], 0.5, axis=None), "whole number"),
+        (lambda: interpolate.spline([[0], [1]], 0.5, interpolator="slerp"), "a function"),
+        (lambda: interpolate.spline([], 0.5), "at least 2 keyframes"),
         (lambda: interpolate.spline([[1, 0]], 0.5), "at least 2 keyframes"),
         (lambda: interpolate.spline([[1, 0], [1, 0, 0]], 0.5), "of one shape"),
     ],

@@ -17,7 +17,7 @@ Rows = Float[Array, "rows size"]
 Scalars = Float[Array, " rows"]
 
 _MEMORY = 12
-_WINDOW = 5  # iterations over which progress is judged
+_WINDOW = 5  # iterations over which progress is measured
 
 
 class Curvature(NamedTuple):

@@ -6,8 +6,7 @@ arguments. `spline` makes any of them into a smooth path through several keyfram
 
 from __future__ import annotations
 
-import functools
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import jax
 import jax.numpy as jnp
@@ -22,10 +21,10 @@ if TYPE_CHECKING:
 
     from jaxtyping import Array, ArrayLike, Float, PyTree, Real
 
-    Codes = PyTree[Real[ArrayLike, "..."]]
+    Codes: TypeAlias = PyTree[Real[ArrayLike, "..."]]
     Weights = Real[ArrayLike, "..."] | Sequence[Any]
-    Axis = PyTree[int | Sequence[int]]
-    Points = PyTree[Float[Array, "..."]]
+    Axis: TypeAlias = PyTree[int | Sequence[int]]
+    Points: TypeAlias = PyTree[Float[Array, "..."]]
 
 
 def linear(
@@ -192,10 +191,14 @@ def spline(
         Barry and Goldman, A Recursive Evaluation Algorithm for a Class of Catmull-Rom Splines,
         1988.
     """
+    if not callable(interpolator):
+        raise InputError(f"interpolator must be a function, such as slerp, not {interpolator!r}.")
     keyframes, count = _stacked(keyframes)
     stretches = count if closed else count - 1
     rule = _rules.linear if interpolator is linear else _rules.round_blend
-    blend = functools.partial(apply_rule, rule, **{"axis": -1} | options)
+
+    def blend(z1: Points, z2: Points, weight: Array) -> Points:
+        return apply_rule(rule, z1, z2, weight, **options)
 
     def along(stretch: Array, place: Array) -> Points:
         ends = (jax.tree.map(lambda z, k=k: z[(stretch + k) % count], keyframes) for k in (0, 1))
@@ -220,7 +223,7 @@ def spline(
 def _stacked(keyframes: Codes) -> tuple[Points, int]:
     """The keyframes along a first axis, and how many they are."""
     try:
-        if type(keyframes) in (list, tuple):
+        if type(keyframes) in (list, tuple) and keyframes:
             keyframes = jax.tree.map(lambda *z: jnp.stack(z), *map(as_tree, keyframes))
         keyframes = jax.tree.map(jnp.asarray, as_tree(keyframes))
         (count,) = {len(z) for z in jax.tree.leaves(keyframes)}

@@ -28,10 +28,11 @@ if TYPE_CHECKING:
 
 
 def apply_rule(
-    rule: Rule, z1: Any, z2: Any, lam: Any, axis: Any, mean: Any = None, scale: Any = None
+    rule: Rule, z1: Any, z2: Any, lam: Any, axis: Any = -1, mean: Any = None, scale: Any = None
 ) -> Any:
     """The arguments are those of the public interpolators."""
     refuse_faulty_jaxlib()
+    structure: Any
     starts, structure = jax.tree.flatten(as_tree(z1))
     ends, other = jax.tree.flatten(as_tree(z2))
     if other != structure or not starts:

@@ -45,13 +45,17 @@ def as_tree(codes: Any) -> Any:
 
 def _is_one_array(node: Any) -> bool:
     """Whether the node spells out an array: a list of rows of one shape, or a tuple of numbers."""
-    if type(node) not in (list, tuple):
+    if type(node) is tuple and any(getattr(leaf, "ndim", 0) for leaf in jax.tree.leaves(node)):
         return False
-    leaves = jax.tree.leaves(node, is_leaf=lambda inner: type(inner) not in (list, tuple))
-    if all(np.isscalar(leaf) for leaf in leaves):
-        return True
-    shapes = {getattr(leaf, "shape", None) for leaf in leaves}
-    return type(node) is list and len(shapes) == 1 and None not in shapes
+    return type(node) in (list, tuple) and _shape(node) is not None
+
+
+def _shape(node: Any) -> Shape | None:
+    """That of the array which nested lists would make, or None if they make none."""
+    if type(node) not in (list, tuple):
+        return () if np.isscalar(node) else getattr(node, "shape", None)
+    row, *other_rows = set(map(_shape, node)) or {()}
+    return None if row is None or other_rows else (len(node), *row)
 
 
 def broadcast_codes(*codes: Codes) -> list[Float[Array, "*batch dim"]]:
@@ -66,6 +70,8 @@ def broadcast_codes(*codes: Codes) -> list[Float[Array, "*batch dim"]]:
 
 def latent_axes(shapes: Sequence[Shape], axes: Shape) -> Shape:
     """The axes counted from the end, where broadcasting leaves them in place."""
+    if not all(isinstance(axis, int) for axis in axes):
+        raise InputError(f"axis must be a whole number or a tuple of them, not {axes}.")
     ranks, found = [len(shape) for shape in shapes], f"but the codes have shapes {list(shapes)}."
     from_end = sorted(axis - max(ranks) if axis >= 0 else axis for axis in axes)
     if not axes or len(set(from_end)) < len(axes) or from_end[0] < -min(ranks) or from_end[-1] >= 0:

@@ -129,8 +129,3 @@ def _check_free_space(folder: epath.Path, size: int) -> None:
     """Meets a full disk or a quota before Orbax does, whose threads each print a traceback."""
     with tempfile.TemporaryFile(dir=folder) as file:
         file.write(bytes(size + _METADATA_BYTES))
-
-
-def restore_variables(folder: epath.Path, step: int) -> tuple[Variables, History]:
-    found = _read(folder, step)
-    return found.variables, found.history
