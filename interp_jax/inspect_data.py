@@ -19,9 +19,24 @@ _EXAMPLES = """examples:
 
 
 def load_data(path: str | PathLike[str] = "", *, seed: int = 0, **settings: Any) -> "Sequences":
-    """The images at `path`, read as a run would; with no path, the bundled stand-in chairs.
+    """Reads a folder or a file just as a run would.
 
-    `settings` are the keys under `data`, such as `image_size=64` or `split_by="object"`.
+    Args:
+        path: the data, in any form that docs/data.md or docs/edge-lists.md describes. Without
+            it, the bundled stand-in chairs are read.
+        seed: draws the split.
+        **settings: any keys under `data`, such as `image_size=64` or `split_by="object"`. Data
+            other than images needs a `kind`: "edges", "arrays", "counts", "mnist" or "citation".
+
+    Returns:
+        The items with their t, group and split. Its `left_out` and `notes` say what was not used
+        and how the rest was read.
+
+    Example:
+        >>> import interp_jax
+        >>> data = interp_jax.load_data(image_size=32, max_objects=2)
+        >>> data.x.shape
+        (120, 32, 32, 3)
     """
     values = {f"data.{key}": value for key, value in {"path": str(path), **settings}.items()}
     return _read(override(load_config("images" if path else "shapenet"), {"seed": seed, **values}))
@@ -29,10 +44,9 @@ def load_data(path: str | PathLike[str] = "", *, seed: int = 0, **settings: Any)
 
 def _read(config: ConfigDict) -> "Sequences":
     # Imported late, so that --help and a mistyped setting do not wait for JAX.
-    from interp_jax.data.readers.registry import read_data
-    from interp_jax.experiment.checks import check
+    from interp_jax.data.readers.registry import check_settings, read_data
 
-    check(config)
+    check_settings(config.data)
     return read_data(config.data, config.seed)
 
 
@@ -46,21 +60,25 @@ def main(argv: Sequence[str] | None = None) -> None:
     with cli.one_line_errors():
         path = {"data.path": flags.path} if flags.path else {}
         config = override(load_config(flags.config), cli.config_overrides(rest) | path)
+
+        from interp_jax.experiment.checks import check
+
+        check(config)
         data = _read(config)
 
         from interp_jax.data.readers.folders import CONTACT_SHEET
-        from interp_jax.data.triplets import sample_triplets
+        from interp_jax.evaluation.question import scorable_triplets
         from interp_jax.report.overview import contact_sheet, overview
 
         print(overview(data))
-        if not {"nodes", "tokens"} & set(data.summary()):  # graphs and counts have no pictures
+        if data.item_kind.viewable:
             sheet = flags.sheet or CONTACT_SHEET
             contact_sheet(data).save(sheet, "png")
             print(f"\ncontact sheet: {sheet}")
         if data.known_t is None:
             return
         # Last, so that data which a run would refuse is shown before the reason.
-        triplets = sample_triplets(data, config.eval.split, config.eval.triplets, config.seed)
+        triplets = scorable_triplets(data, config.eval.split, config.eval.triplets, config.seed)
         print(f"a run would score {len(triplets.items):,} {config.eval.split} triplets")
 
 

@@ -9,9 +9,9 @@ import threading
 import numpy as np
 import pytest
 
-from interp_jax import InputError, load_config
+from interp_jax import InputError, load_config, load_data
 from interp_jax.config import override
-from interp_jax.data.readers import citation, edge_list, tables
+from interp_jax.data.readers import citation, edge_columns, edge_list, tables
 from interp_jax.data.readers.registry import read_data
 from interp_jax.data.triplets import sample_triplets
 
@@ -25,8 +25,12 @@ def read(path, config="graph", **settings):
     return read_data(override(load_config(config), settings).data, seed=0)
 
 
+def unix(day):
+    return 1704067200 + 86400 * day if isinstance(day, int) else None
+
+
 def table(folder, pattern="{s},{r},{d}", head="", rows=ROWS):
-    lines = [pattern.format(s=s, r=r, d=d, unix=1704067200 + 86400 * d) for s, r, d in rows]
+    lines = [pattern.format(s=s, r=r, d=d, unix=unix(d)) for s, r, d in rows]
     (folder / "edges.csv").write_text(head + "\n".join(lines), encoding="utf-8")
     return folder / "edges.csv"
 
@@ -46,6 +50,14 @@ def edge_sets(data):
         ("day,buyer,seller\n", "{d},é{s},é{r}", ""),
         ("payer,sum,payee,when\n", "{s},9,{r},{d} Jan 2024", "Payer,payee,when"),
         ("", "{s} {r} 1 {unix}", "1,2,4"),
+        ("% asym positive\n% 4 4 4\n", "{s} {r} 1 {unix}", ""),
+        ("%%MatrixMarket matrix coordinate integer general\n4 4 4\n", "{s} {r} {d}", ""),
+        ("", "2024-01-0{d},{s},{r}", ""),
+        ("", "{s} {r} 2024-01-0{d} 00:00", "1,2,3+4"),
+        ("source,target,time,Datum\n", "{s},{r},00:00,0{d}.01.2024", ""),
+        ("year,month,day,a,b\n", "2024,1,{d},{s},{r}", ""),
+        ("source,target,date,timestamp\n", "{s},{r},2024-01-0{d},{unix}", ""),
+        ("source,target,time,features\n", "{s},{r},{d},0.5,1,2", ""),
     ],
 )
 @pytest.mark.parametrize("order", [1, -1])
@@ -116,7 +128,8 @@ def test_a_large_graph_is_cut_and_says_how(tmp_path, rule, words, edges):
     rows = [(*pair, day) for day, pair in enumerate(pairs)]
     summary = read(table(tmp_path, rows=rows), max_nodes=3, cut=rule).summary()
     assert (summary["nodes"], summary["edges"]) == (3, edges)
-    assert f"cut to {words} (dropping 3 of 6 nodes" in summary["source"]
+    assert f"cut to {words}" in summary["source"]
+    assert summary["left_out"][0] == {"what": "nodes", "count": 3, "reason": "cut"}
 
 
 @pytest.mark.parametrize(
@@ -129,6 +142,12 @@ def test_a_large_graph_is_cut_and_says_how(tmp_path, rule, words, edges):
         ("source,target,time\n1,,1\n", "{s},{r},{d}", {}, "line 2: '' is an edge with a missing"),
         ("source,target,time\n", "{s},{r},{d}", {"columns": "source,target,when"}, "named when"),
         ("", "{s},{r},{d}", {"columns": "0,1,2"}, "columns 1 to 3"),
+        ("", "{unix},{s},{r}", {}, "such as 2,3,1"),
+        ("source,target,time,until\n", "{s},{r},{d},2024-01-0{s}", {}, "two times, time and until"),
+        ("% sym unweighted\n", "{s} {r} {d}", {}, "no fourth column"),
+        ("%%MatrixMarket matrix coordinate real general\n4 4 9\n", "{s} {r} {d}", {}, "9 entries"),
+        ("", "{s},{r},{d}", {"window": "2 days"}, "plain numbers of no known unit"),
+        ("", "{s},{r},{unix}", {"window": 90}, "snapshots are empty.*data.window is 90 seconds"),
     ],
 )
 def test_an_unclear_table_is_refused(tmp_path, head, pattern, settings, message):
@@ -136,8 +155,74 @@ def test_an_unclear_table_is_refused(tmp_path, head, pattern, settings, message)
         read(table(tmp_path, pattern, head), **settings)
 
 
+@pytest.mark.parametrize("pattern", ["{s},{r},{unix}", "{s},{r},{unix}000", "{s},{r},2024-01-0{d}"])
+@pytest.mark.parametrize("window", ["1d", "24 hours", "23h 60min"])
+def test_a_window_may_have_a_unit(tmp_path, pattern, window):
+    data = read(table(tmp_path, pattern), snapshots=5, window=window)
+    assert edge_sets(data) == [{(0, 1)}, set(), {(1, 2)}, {(0, 1)}, {(3, 0)}]
+
+
+@pytest.mark.parametrize("window", ["soon", "3m", "0d"])
+def test_an_unclear_window_is_refused(tmp_path, window):
+    with pytest.raises(InputError, match=r"data\.window cannot be"):
+        load_data(table(tmp_path), kind="edges", window=window)
+
+
+def test_a_date_and_a_time_of_day_are_one_time(tmp_path):
+    rows = [("a", "b", "2024-01-01,11:00 PM"), ("b", "c", "2024-04-01,1:00 AM")]
+    data = read(table(tmp_path, "{s},{r},{d}", "source,target,date,time\n", rows))
+    assert np.ptp(data.t) == pytest.approx(90 + 2 / 24)
+    assert (data.time_unit, data.time_origin, data.x.names) == ("days", 19723, ("a", "b", "c"))
+
+
+@pytest.mark.parametrize("stray", [0, -1, 99_999_999_999])
+def test_one_time_far_from_the_rest_is_named(tmp_path, stray):
+    rows = [(0, 1, stray), *((k, k + 1, 1_700_000_000 + 1000 * k) for k in range(1, 30))]
+    with pytest.raises(InputError, match=f"line 1: '{stray}' lies far"):
+        read(table(tmp_path, rows=rows))
+
+
+def test_edges_that_only_come_and_go_need_a_window(tmp_path):
+    rows = [(k, k + 1, day) for day in range(20) for k in range(4) if not day or (k + day) % 2]
+    with pytest.raises(InputError, match=r"200 of 200 snapshots .* set data\.window"):
+        read(table(tmp_path, rows=rows))
+    assert len(np.unique(read(table(tmp_path, rows=rows), window=1).x.present, axis=0)) == 3
+
+
+@pytest.mark.parametrize(
+    ("head", "pattern", "graph"),
+    [
+        ("Source,Target,Type,Timestamp\n", "{s},{r},Undirected,{d}", "auto"),
+        ("# Undirected graph: mine.txt\n", "{s} {r} {d}", "auto"),
+        ("% sym unweighted\n", "{s} {r} 1 {d}", "auto"),
+        ("%%MatrixMarket matrix coordinate integer symmetric\n3 3 3\n", "{s} {r} {d}", "auto"),
+        ("", "{s},{r},{d}", "undirected"),
+    ],
+)
+def test_an_undirected_edge_is_one_edge(tmp_path, head, pattern, graph):
+    path = table(tmp_path, pattern, head, [(1, 2, 10), (3, 2, 11), (2, 1, 12)])
+    both = {(0, 1), (1, 0), (1, 2), (2, 1)}
+    assert edge_sets(read(path, snapshots=3, graph=graph)) == [{(0, 1), (1, 0)}, both, both]
+
+
+@pytest.mark.parametrize(
+    ("head", "pattern", "graph"),
+    [
+        ("% bip unweighted\n", "{s} {r} 1 {d}", "auto"),
+        ("user_id,item_id,timestamp\n", "{s},{r},{d}", "auto"),
+        ("%%MatrixMarket matrix coordinate integer general\n2 3 3\n", "{s} {r} {d}", "auto"),
+        ("", "{s},{r},{d}", "bipartite"),
+    ],
+)
+def test_user_1_is_not_item_1(tmp_path, head, pattern, graph):
+    path = table(tmp_path, pattern, head, [(1, 1, 10), (2, 1, 11), (2, 3, 12)])
+    data = read(path, snapshots=3, graph=graph)
+    assert (data.x.names, data.x.first_side) == (("1", "2", "1", "3"), 2)
+    assert edge_sets(data)[-1] == {(0, 2), (1, 2), (1, 3)}
+
+
 def test_the_citation_network_is_the_papers(real_data):
-    data = read(real_data("cit-HepPh"), "citation")
+    data = read(real_data("cit-HepPh"), "citation", split_by="paper")
     summary = data.summary()
     assert (summary["nodes"], summary["edges"], summary["items"]) == (661, 8732, 200)
     assert list(summary["splits"].values()) == [100, 50, 50]
@@ -198,7 +283,6 @@ def test_offline_the_message_says_what_to_get_and_where_to_put_it(server):
 def test_a_long_list_is_read_in_parts_then_from_the_cache(tmp_path, monkeypatch, data_cache, ids):
     for module, name, value in (
         (tables, "_BLOCK", 2**12),
-        (tables, "_BLOCKS_A_PART", 1),
         (edge_list, "_CACHED_BYTES", 0),
     ):
         monkeypatch.setattr(module, name, value)
@@ -209,7 +293,7 @@ def test_a_long_list_is_read_in_parts_then_from_the_cache(tmp_path, monkeypatch,
     counts = [len({(s, r) for s, r, day in rows if day <= now}) for now in range(9)]
     assert first.x.present.sum(1).tolist() == counts
     with monkeypatch.context() as patch:
-        patch.setattr(edge_list, "read_table", None)
+        patch.setattr(edge_columns, "read_table", None)
         assert read(path, snapshots=9).fingerprint == first.fingerprint
     assert read(path, snapshots=9, window=1.0).x.present[-1].sum() < counts[-1]
 

@@ -72,6 +72,19 @@ def test_a_full_turn_is_circular(tmp_path, angles, period):
     assert read(named_folder(tmp_path, angles)).period == period
 
 
+@pytest.mark.parametrize("days", [(0, 1, 2, 3, 5, 7, 14, 28, 60, 90, 180, 270), range(0, 360, 7)])
+def test_days_are_not_degrees(tmp_path, days):
+    assert read(named_folder(tmp_path, days)).period is None
+
+
+def test_a_full_turn_that_does_not_come_back_is_a_question(tmp_path):
+    for day in range(0, 360, 30):
+        Image.new("L", (8, 6), day // 2).save(tmp_path / f"plant__{day}.png")
+    with pytest.raises(InputError, match=r"set data\.period"):
+        read(tmp_path)
+    assert read(tmp_path, period=0).period is None
+
+
 def test_the_period_setting_wins(tmp_path):
     named_folder(tmp_path, range(0, 360, 30))
     assert read(tmp_path, period=0).period is None
@@ -97,6 +110,7 @@ def test_a_bad_file_is_named(tmp_path, name, keep, message):
     ("arrays", "message"),
     [
         ({"images": [1]}, "needs arrays named x and t, but holds images"),
+        ({"x": np.zeros((1, 2, 2)), "t": [0], "subject_ids": [1]}, "may name the objects"),
         ({"x": np.array([{}]), "t": [0]}, "allow_pickle=False"),
         ({"x": np.zeros((1, 2, 2)), "t": [0], "format_version": 99}, "newer"),
     ],

@@ -46,8 +46,8 @@ def test_hidden_frames_and_unusable_sequences_are_left_out_and_counted(tmp_path)
     shutil.rmtree(tmp_path / "chair/2")
     data = read(tmp_path, max_objects=1, max_views=3)
     assert items(data) == [("3", t, 40 + 4 * t) for t in (2, 11, 20)]
-    for note in ("black frames: 12", "not downloaded: 1", "under 15 frames: 1"):
-        assert note in data.source
+    counts = {entry["reason"]: entry["count"] for entry in data.left_out}
+    assert [counts[why] for why in ("black", "not downloaded", "under 15 frames")] == [12, 1, 1]
 
 
 def test_the_mask_crop_centres_the_object(tmp_path):

@@ -1,7 +1,12 @@
 """Folders of frames, and the decoding that all image files share."""
 
+import itertools
+import sys
+
+import cv2
 import numpy as np
 import pytest
+import tifffile
 from frames import items, save
 from PIL import ExifTags, Image
 
@@ -17,7 +22,9 @@ def test_each_folder_is_a_sequence_and_strays_are_passed_over(tmp_path):
         (tmp_path / stray).write_text("not an image")
     (tmp_path / "007/loop").symlink_to(tmp_path)
     expected = [(name, t, 10 * t) for name in ("007", "stühle/椅子") for t in (1, 2, 10)]
-    assert items(load_data(tmp_path)) == expected
+    data = load_data(tmp_path)
+    assert items(data) == expected
+    assert [entry["count"] for entry in data.left_out] == [1, 3, 1]
 
 
 @pytest.mark.parametrize(
@@ -31,12 +38,27 @@ def test_each_folder_is_a_sequence_and_strays_are_passed_over(tmp_path):
         (["2024-01-31", "2024-02-01"], [19753, 19754]),
         (["IMG_20240131_180000", "IMG_20240201_060000"], [19753.75, 19754.25]),
         (["20240131_5", "20240131_7"], [5, 7]),
+        (["20240131_0001", "20240131_0002"], [1, 2]),
+        (["20240131_0900", "20240131_1800"], [19753.375, 19753.75]),
+        (["31.01.2024", "01.02.2024"], [19753, 19754]),
+        (["01-31-2024_1800", "02-01-2024_0600"], [19753.75, 19754.25]),
+        (["31.01.24", "01.02.24"], [19753, 19754]),
+        (["Jan 31, 2024", "Feb 1, 2024"], [19753, 19754]),
+        (["plot_2023-12", "plot_2024-01"], [19692, 19723]),
+        (["S 2024-01-31 at 9.00.00\u202fAM", "S 2024-01-31 at 6.00.00 PM"], [19753.375, 19753.75]),
+        (["20240131T120000+0600", "20240131T090000+0000"], [19753.25, 19753.375]),
+        (["11am", "1pm"], [39_600, 46_800]),
+        (["09-50-00", "10-00-30"], [35_400, 36_030]),
+        (["at_0m50s", "at_1m05s"], [50, 65]),
+        (["30min", "2h"], [1800, 7200]),
+        (["yaw-20", "yaw8"], [-20, 8]),
+        (["yaw-5", "yaw+5"], [-5, 5]),
     ],
 )
 def test_t_is_the_number_or_date_that_changes(tmp_path, names, t):
     for level, name in enumerate(names):
         save(tmp_path / f"{name}.png", level)
-    assert items(load_data(tmp_path)) == [(tmp_path.name, t[0], 0), (tmp_path.name, t[1], 1)]
+    assert items(load_data(tmp_path)) == [("all", t[0], 0), ("all", t[1], 1)]
 
 
 def test_frame_numbers_are_never_taken_for_degrees(tmp_path):
@@ -52,11 +74,18 @@ def test_frame_numbers_are_never_taken_for_degrees(tmp_path):
         (["1.png", "cover.png"], "cover.png has no frame number"),
         (["image1.png", "mask1.png"], "image1.png and mask1.png have the same number"),
         (["obj1_1.png", "obj2_2.png"], "more than one number changes"),
+        (["IMG_102.jpg", "IMG_103.jpg", "IMG_103 (1).jpg"], r"\(1\).jpg does not have as many"),
+        (["a_9998.png", "a_9999.png", "a_0001.png"], "start again after 9999"),
+        (["m20.png", "m10.png", "p5.png", "p15.png"], "differ in more than a number"),
+        (["01-02-2024.png", "02-03-2024.png"], "set data.time_format to dmy or mdy"),
+        (["1.png", "2.CR2"], "format that is not read"),
+        (["a/1.png", "test/1.png"], "named for a split"),
+        (["chair/1.png", "mask/1.png"], "could hold an object"),
     ],
 )
 def test_an_unclear_folder_is_refused(tmp_path, names, message):
     for name in names:
-        save(tmp_path / name)
+        save(tmp_path / name, format="png")
     with pytest.raises(InputError, match=message):
         load_data(tmp_path)
 
@@ -93,10 +122,115 @@ def test_every_kind_of_pixel_keeps_its_colour(tmp_path, picture, ending, pixel):
     assert np.array_equal(load_data(tmp_path).x, np.full((1, 6, 8, len(pixel)), pixel))
 
 
-def test_floats_outside_the_unit_range_are_refused(tmp_path):
-    filled(300, np.float32).save(tmp_path / "1.tif")
-    with pytest.raises(InputError, match=r"1\.tif: it runs from 300"):
+@pytest.mark.parametrize(
+    ("dtype", "low", "high", "scale"),
+    [
+        (np.uint16, 0, 1023, (0, 1023)),
+        (np.uint16, 100, 3000, (0, 4095)),
+        (np.uint16, 30_000, 30_500, (30_000, 30_500)),
+        (np.int16, -1000, 2000, (-1000, 2000)),
+        (np.float32, 0, 300, (0, 300)),
+    ],
+)
+def test_deep_pixels_share_one_stated_scale(tmp_path, dtype, low, high, scale):
+    values = np.linspace(low, high, 3 * 48).astype(dtype).reshape(3, 6, 8)
+    for number, frame in enumerate(values):
+        tifffile.imwrite(tmp_path / f"{number}.tif", frame, compression="lzw")
+    data = load_data(tmp_path)
+    expected = 255 * (values.astype(float) - scale[0]) / (scale[1] - scale[0])
+    assert data.x[..., 0] == pytest.approx(expected, abs=0.501)
+    assert "from {} (black) to {} (white)".format(*scale) in repr(data)
+
+
+def test_a_few_bright_pixels_do_not_black_out_the_rest(tmp_path):
+    values = np.arange(1024, dtype=np.uint16).reshape(32, 32)
+    values[0, 0] = 65535
+    Image.fromarray(values).save(tmp_path / "1.png")
+    with pytest.raises(InputError, match=r"data\.pixel_range"):
         load_data(tmp_path)
+    assert len(np.unique(load_data(tmp_path, pixel_range=(0, 1023)).x)) == 256
+
+
+def test_deep_pngs_keep_their_colour_and_transparency(tmp_path):
+    cv2.imwrite(tmp_path / "1.png", np.full((6, 8, 3), (0, 341, 1023), np.uint16))
+    assert load_data(tmp_path).x[0, 0, 0].tolist() == [255, 85, 0]
+    Image.fromarray(np.uint16([[0, 128 * 257]])).save(tmp_path / "1.png", transparency=0)
+    assert load_data(tmp_path).x.ravel().tolist() == [255, 128]
+
+
+@pytest.mark.parametrize("mode", ["1", "L", "LA", "P", "RGB", "RGBA", "CMYK", "YCbCr"])
+def test_a_tiff_looks_as_it_does_to_pillow(tmp_path, mode):
+    noise = np.random.default_rng(0).integers(0, 256, (6, 8, 4), np.uint8)
+    picture = Image.fromarray(noise if "A" in mode else noise[..., :3]).convert(mode)
+    picture.save(tmp_path / "1.tif")
+    expected = Image.alpha_composite(Image.new("RGBA", (8, 6), "white"), picture.convert("RGBA"))
+    assert (load_data(tmp_path).x[0] == np.asarray(expected)[..., :3]).all()
+
+
+@pytest.mark.parametrize("ending", ["avif", "heic"])
+def test_a_phones_formats_are_read(tmp_path, ending):
+    if ending == "heic":
+        pytest.importorskip("pillow_heif").register_heif_opener()
+    save(tmp_path / f"1.{ending}", 100, (64, 64))
+    assert load_data(tmp_path).x.mean() == pytest.approx(100, abs=3)
+
+
+def test_heic_without_its_extra_is_named(tmp_path, monkeypatch):
+    save(tmp_path / "1.jpg"), (tmp_path / "2.HEIC").touch()
+    monkeypatch.setitem(sys.modules, "pillow_heif", None)
+    with pytest.raises(InputError, match=r"2\.HEIC is a HEIC photograph.*\[heic\]"):
+        load_data(tmp_path)
+
+
+def photographs(folder, names):
+    for minute, name in enumerate(names):
+        exif = Image.Exif()
+        exif.get_ifd(ExifTags.IFD.Exif)[ExifTags.Base.DateTimeOriginal] = (
+            f"2024:05:01 10:0{minute}:00"
+        )
+        save(folder / f"{name}.jpg", 50 * minute, exif=exif)
+    return folder
+
+
+def test_exif_times_order_a_counter_that_starts_again(tmp_path):
+    data = load_data(photographs(tmp_path, ["IMG_9998", "IMG_9999", "IMG_0001"]))
+    assert data.x.mean((1, 2, 3)).tolist() == [0, 50, 100]
+    assert np.diff(data.t) * 1440 == pytest.approx(1)
+
+
+def test_exif_times_that_contradict_a_cameras_counter_are_a_question(tmp_path):
+    photographs(tmp_path, ["IMG_0500", "IMG_0001"])
+    with pytest.raises(InputError, match="time_format to exif or number"):
+        load_data(tmp_path)
+    levels = [load_data(tmp_path, time_format=f).x[0].mean() for f in ("exif", "number")]
+    assert levels == [0, 50]
+
+
+@pytest.mark.parametrize("pattern", ["{split}/{name}/{k}.png", "{name}/{split}/{k}.png"])
+def test_folders_named_for_splits_are_the_split(tmp_path, pattern):
+    for name, k in itertools.product("xy", range(6)):
+        save(tmp_path / pattern.format(split="Test" if k % 2 else "train", name=name, k=k))
+    data = load_data(tmp_path)
+    assert set(data.group) == {"x", "y"}
+    assert ((data.split == "test") == (data.t % 2 == 1)).all()
+
+
+@pytest.mark.parametrize(
+    ("pictures", "others"),
+    [("x/images", "x/masks"), ("JPEGImages/x", "Annotations/x"), ("x", "x/depth")],
+)
+def test_masks_are_not_objects(tmp_path, pictures, others):
+    save(tmp_path / pictures / "1.png", 7), save(tmp_path / others / "1.png")
+    data = load_data(tmp_path)
+    assert (items(data), data.left_out[0]["count"]) == ([(pictures, 1, 7)], 1)
+
+
+def test_renaming_a_flat_folder_changes_nothing(tmp_path):
+    for number in range(12):
+        save(tmp_path / "a" / f"{number}.png", number)
+    before = load_data(tmp_path / "a").fingerprint
+    assert load_data((tmp_path / "a").rename(tmp_path / "b")).fingerprint == before
+    assert set(load_data(tmp_path / "b", split_version=1).group) == {"b"}
 
 
 @pytest.mark.parametrize("ending", ["jpg", "png", "tif", "webp"])

@@ -42,6 +42,14 @@ def test_dates_are_days_and_the_source_says_so(read):
     assert "days since 1970" in data.source
 
 
+def test_a_column_such_as_subject_id_names_the_objects_and_the_rest_are_counted(read):
+    data = read(
+        "file,date,time,subject_id,lens\na.png,1970-01-02,06:00,7,x\nb é.png,1970-01-02,12:00,7,y\n"
+    )
+    assert items(data) == [("7", 1.25, 10), ("7", 1.5, 20)]
+    assert data.left_out == [{"what": "column", "count": 1, "reason": "not used: lens"}]
+
+
 def test_a_column_of_angles_may_go_round(read):
     rows = "a.png,0\nb é.png,120\nsub/c#1.png,240\n"
     assert read(f"file,angle\n{rows}").period == 360
@@ -51,7 +59,8 @@ def test_a_column_of_angles_may_go_round(read):
 def test_a_split_column_is_kept_unless_a_split_is_asked_for(read):
     text = "file,t,split\na.png,1,Test\nb é.png,2,val\nsub/c#1.png,3,test\n"
     assert read(text).split.tolist() == ["test", "validation", "test"]
-    assert "train" in read(text, split_by="view").split
+    assert read(text, split_by="paper").split[1] == "validation"
+    assert "train" in read(text + "a.png,4,test\n", split_by="view").split
 
 
 @pytest.mark.parametrize(
@@ -61,6 +70,8 @@ def test_a_split_column_is_kept_unless_a_split_is_asked_for(read):
         ("file,t\na.png,1\nb é.png,\n", "line 3: '' is empty"),
         ("file,t,group\na.png,1,x\nb é.png,2,\n", "line 3: .* needs a group"),
         ("file,t,chair\na.png,1,x\nb é.png,1,y\n", "line 3: '1' repeats .*data.columns"),
+        ("file,t,pot\n" + "".join(f"a.png,{k},{k % 2}\n" for k in range(6)), "'pot' that may tell"),
+        ("file,angle,date\na.png,9,2024-01-01\nb é.png,5,2024-01-02\n", "two times"),
         ("file,age\na.png,1\n", "named t or .* it has file, age.*data.columns"),
         ("file,t,split\na.png,1,holdout\n", "line 2: 'holdout' is not train"),
     ],

@@ -8,14 +8,18 @@ import pandas as pd
 import platformdirs
 from ml_collections import ConfigDict
 
+from interp_jax.data.readers.account import left_out
 from interp_jax.data.readers.temporal_edges import (
     Events,
     cut,
     keep_core,
     lost,
+    refuse_unchanging,
     sliced,
+    window_length,
     with_snapshots,
 )
+from interp_jax.data.readers.times import DAY
 from interp_jax.errors import InputError
 
 URL = "https://snap.stanford.edu/data/"
@@ -44,24 +48,32 @@ def download() -> Path:
 
 def dated_citations(folder: Path) -> tuple[Events, tuple[float, float]]:
     """Citations among dated papers, at the citing one's earliest date; and the file's span."""
+    return _citations(folder)[:2]
+
+
+def _citations(folder: Path) -> tuple[Events, tuple[float, float], int]:
+    """As `dated_citations`, and how many citations have a paper with no date."""
     edges_file, dates_file = SHA256
     edges = _read(folder, edges_file, {"citing": "int64", "cited": "int64"})
     dated = _read(folder, dates_file, {"paper": "int64", "date": "datetime64[s]"})
     days = (dated.groupby("paper").date.min() - pd.Timestamp(0)) / pd.Timedelta(days=1)
-    edges = edges[edges.citing.isin(days.index) & edges.cited.isin(days.index)]
-    events = Events.of(edges.citing, edges.cited, np.asarray(days[edges.citing]))
-    return events, (days.min(), days.max())
+    kept = edges[edges.citing.isin(days.index) & edges.cited.isin(days.index)]
+    events = Events.of(kept.citing, kept.cited, np.asarray(days[kept.citing]))
+    return events, (days.min(), days.max()), len(edges) - len(kept)
 
 
 def read_citation(folder: Path, settings: ConfigDict) -> dict[str, Any]:
     """The arguments of `Sequences`."""
-    whole, file_span = dated_citations(folder)
+    whole, file_span, undated = _citations(folder)
     core, words = keep_core(whole)
     events, note = cut(core, settings.max_nodes, "active")
-    dropped = lost(int(np.count_nonzero(whole.activity())), len(whole.times), core)
-    source = f"cit-HepPh's dated papers, cut to {words} {dropped}{note}"
+    source = f"cit-HepPh's dated papers, cut to {words}{note}"
     span = file_span if settings.span == "file" else None
-    return with_snapshots(sliced(events, settings.snapshots, settings.window, True, source, span))
+    window = window_length(settings.window, DAY)
+    fields = sliced(events, settings.snapshots, window, True, source, span)
+    refuse_unchanging(fields["x"], events, settings.window, DAY)
+    account = left_out(undated, "row", "a paper has no date") + lost(whole, events)
+    return with_snapshots(fields) | {"time_unit": "days", "left_out": account}
 
 
 def _read(folder: Path, name: str, types: dict[str, str]) -> pd.DataFrame:

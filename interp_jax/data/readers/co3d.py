@@ -11,6 +11,7 @@ import numpy as np
 from PIL import Image
 
 from interp_jax.data.readers import images, limits
+from interp_jax.data.readers.account import left_out
 from interp_jax.data.readers.options import Fields, ReadOptions, evenly, natural_order
 from interp_jax.errors import InputError
 
@@ -42,26 +43,30 @@ def read_co3d(path: Path, options: ReadOptions) -> Fields:
     watched = [category, category / ANNOTATIONS]
     frames: list[_Frame] = []
     chosen = 0
-    left_out: collections.Counter[str] = collections.Counter()
+    skipped: collections.Counter[tuple[str, str]] = collections.Counter()
     for name in sorted(sequences, key=natural_order):
         if chosen == options.max_objects > 0:
-            break
+            skipped["sequence", "past data.max_objects"] += 1
+            continue
         if not (category / name).is_dir():
-            left_out["sequences not downloaded"] += 1
+            skipped["sequence", "not downloaded"] += 1
             continue
         listed = sorted(sequences[name], key=lambda frame: frame.number)
         watched += [root / frame.image for frame in listed]
         shown = [frame for frame in listed if not _is_black(root / frame.image, frame.size)]
         usable = [frame for frame in shown if frame.mask or not masked]
-        left_out["black frames"] += len(listed) - len(shown)
-        left_out["frames without a mask"] += len(shown) - len(usable)
+        skipped["frame", "black"] += len(listed) - len(shown)
+        skipped["frame", "no mask"] += len(shown) - len(usable)
         if len(usable) < MIN_FRAMES:
-            left_out[f"sequences of under {MIN_FRAMES} frames"] += 1
+            skipped["sequence", f"under {MIN_FRAMES} frames"] += 1
             continue
         chosen += 1
-        frames += [usable[i] for i in evenly(len(usable), options.max_views)]
-    notes = ", ".join(f"{what}: {count:,}" for what, count in left_out.items() if count)
+        kept = evenly(len(usable), options.max_views)
+        skipped["frame", "past data.max_views"] += len(usable) - len(kept)
+        frames += [usable[i] for i in kept]
+    account = [entry for key, count in skipped.items() for entry in left_out(count, *key)]
     if not frames:
+        notes = ", ".join("{count:,} {what}: {reason}".format(**entry) for entry in account)
         raise InputError(f"{category} has no usable sequence ({notes or 'none is annotated'})")
 
     side = min(options.image_size, int(np.median([min(frame.size) for frame in frames])))
@@ -79,8 +84,8 @@ def read_co3d(path: Path, options: ReadOptions) -> Fields:
         "x": images.decode_all(picture, len(frames), (side, side, 3)),
         "t": np.array([frame.number for frame in frames]),
         "group": [frame.sequence for frame in frames],
-        "source": f"CO3D{f' v{version}' * known} {category.name}, {options.crop} crop"
-        + (f" (left out: {notes})" if notes else ""),
+        "source": f"CO3D{f' v{version}' * known} {category.name}, {options.crop} crop",
+        "left_out": account,
         "watched": watched + masks,
     }
 

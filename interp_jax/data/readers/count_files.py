@@ -4,26 +4,26 @@ import zipfile
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
+import scipy.io
 import scipy.sparse
 
 from interp_jax.counts import Counts, check_size
-from interp_jax.data.readers.ids import one_spelling
+from interp_jax.data.readers.cells import as_text, bad_cell, matches
+from interp_jax.data.readers.columns import Columns, known_names
+from interp_jax.data.readers.ids import numbered
 from interp_jax.data.readers.options import Fields
-from interp_jax.data.readers.tables import (
-    MAX_CHARACTERS,
-    bad_cell,
-    chosen_columns,
-    column,
-    find_column,
-    read_table,
-)
+from interp_jax.data.readers.tables import MAX_BYTES, read_table
+from interp_jax.data.readers.times import parse_numbers
 from interp_jax.errors import InputError
 
 _VOCABULARY = ("vocab.dat", "vocab.txt")
 _ROW = ("user", "user_id", "document", "doc", "doc_id", "row")
 _COLUMN = ("item", "item_id", "movie_id", "word", "word_id", "term", "column")
 _COUNT = ("count", "counts", "plays", "clicks", "rating", "value", "n")
+_ADVICE = (
+    "set data.columns to the names or numbers (from 1) of the user, the item and, if there is one, "
+    "the count"
+)
 
 
 def read_counts(path: Path, columns: tuple[str | int, ...], id_case: str) -> Fields:
@@ -37,20 +37,17 @@ def read_counts(path: Path, columns: tuple[str | int, ...], id_case: str) -> Fie
         if len(found) != 1:
             raise InputError(f"{path} holds {len(found)} .dat files of counts; name one file")
         (path,) = found
-    ending = path.suffix.lower()
-    x = (
-        _documents(path)
-        if ending == ".dat"
-        else _sparse(path)
-        if ending == ".npz"
-        else _table(path, columns, id_case)
-    )
-    return {"x": x, "source": path.name}
+    name = path.name.lower()
+    if name.endswith(".dat"):
+        return {"x": _documents(path), "source": path.name}
+    if name.endswith((".npz", ".mtx", ".mtx.gz")):
+        return {"x": _sparse(path), "source": path.name}
+    return _table(path, columns, id_case)
 
 
 def _text(path: Path) -> str:
-    if path.stat().st_size > MAX_CHARACTERS:
-        raise InputError(f"{path} is larger than the limit of {MAX_CHARACTERS >> 20} MiB")
+    if path.stat().st_size > MAX_BYTES:
+        raise InputError(f"{path} is larger than the limit of {MAX_BYTES >> 20} MiB")
     try:
         return path.read_text("utf-8-sig")
     except UnicodeDecodeError as error:
@@ -97,54 +94,45 @@ def _documents(path: Path) -> Counts:
 
 
 def _sparse(path: Path) -> Counts:
+    saved = path.suffix.lower() == ".npz"
     try:
-        matrix = scipy.sparse.load_npz(path)
+        if not saved:
+            check_size(*scipy.io.mminfo(path)[:3])
+        matrix = scipy.sparse.load_npz(path) if saved else scipy.io.mmread(path)
     except (ValueError, KeyError, OSError, EOFError, zipfile.BadZipFile) as error:
-        raise InputError(
-            f"cannot read {path} as a file of scipy.sparse.save_npz: {error}"
-        ) from error
+        kind = "a file of scipy.sparse.save_npz" if saved else "a Matrix Market file"
+        raise InputError(f"cannot read {path} as {kind}: {error}") from error
     return Counts.of(matrix, _vocabulary(path))
 
 
-def _table(path: Path, chosen: tuple[str | int, ...], id_case: str) -> Counts:
+def _table(path: Path, chosen: tuple[str | int, ...], id_case: str) -> Fields:
     """Without a column of counts each line counts once. Repeated pairs add up."""
-    table = read_table(path, [*_ROW, *_COLUMN, *_COUNT, *map(str, chosen)])
-    filled = [cells for _, cells in table.items() if cells.ne("").any()]
-    if chosen or isinstance(table.columns[0], int):
-        cells = chosen_columns(table, chosen) if chosen else filled
+    table = read_table(path, known_names(_ROW, _COLUMN, _COUNT, chosen))
+    if table.attrs["above"].lower().startswith("%%matrixmarket"):
+        raise InputError(f"{path} is a Matrix Market file; give it the ending .mtx")
+    columns = Columns(table, _ADVICE)
+    if chosen or not columns.has_header:
+        cells = list(map(columns.chosen, chosen) if chosen else map(columns.use, columns.unused()))
     else:
-        cells = [column(table, _ROW), column(table, _COLUMN)]
-        count = find_column(table, _COUNT)
-        # Another column might be the count, which must not be dropped in silence.
-        cells += [count] if count is not None else filled * (len(filled) > 2)
+        cells = [columns.named(_ROW), columns.named(_COLUMN)]
+        if columns.find(_COUNT) is not None:
+            cells.append(columns.named(_COUNT))
+        elif columns.unused():  # it might be the count, which must not be dropped in silence
+            cells = []
     if len(cells) not in (2, 3):
-        raise InputError(
-            f"cannot tell which columns of {path} to use; set data.columns to the names or numbers "
-            "(from 1) of the user, the item and, if there is one, the count"
-        )
+        raise InputError(f"cannot tell which columns of {path} to use; {_ADVICE}")
     for ids in cells[:2]:
         if (empty := ids.eq("")).any():
             raise bad_cell(ids, empty, "is a missing user or item")
-    values = np.ones(len(table))
-    if len(cells) == 3:
-        counts = pd.to_numeric(cells[2], errors="coerce")
-        if (wrong := ~((counts >= 0) & (counts % 1 == 0))).any():
-            raise bad_cell(cells[2], wrong, "is not a whole number from 0 up")
-        if (
-            cells[2].dtype.kind != "i"
-            and (unsure := cells[2].str.fullmatch(r"[1-9]\d{0,2}\.000")).any()
-        ):
-            raise bad_cell(cells[2], unsure, "may be in thousands; write counts with no point")
-        values = counts.to_numpy(float)
-    (row, users), (place, items) = (_numbered(ids, id_case, path) for ids in cells[:2])
-    return Counts.of(
-        scipy.sparse.coo_array((values, (row, place)), (len(users), len(items))), items
-    )
-
-
-def _numbered(ids: pd.Series, id_case: str, path: Path) -> tuple[np.ndarray, list[str]]:
-    """In sorted order, so that the order of the lines plays no part."""
-    spelling, spellings = pd.factorize(ids)
-    number, merged = one_spelling(np.asarray(spellings), id_case, path)
-    names, rank = np.unique(merged, return_inverse=True)
-    return rank[number][spelling], names.tolist()
+    values = parse_numbers(cells[2]) if cells[2:] else np.ones(len(table))
+    if (wrong := (values < 0) | (values % 1 != 0)).any():
+        raise bad_cell(cells[2], wrong, "is not a whole number from 0 up")
+    spelled = cells[2:] and cells[2].dtype.kind != "i"
+    if spelled and (unsure := matches(as_text(cells[2]), r"[1-9]\d{0,2}\.000")).any():
+        raise bad_cell(cells[2], unsure, "may be in thousands; write counts with no point")
+    if not chosen and not columns.has_header and values.min() > 10**7:
+        raise bad_cell(cells[2], values > 0, f"looks more like a time than a count; {_ADVICE}")
+    (row, users), (place, items) = (numbered(ids, id_case, path) for ids in cells[:2])
+    matrix = scipy.sparse.coo_array((values, (row, place)), (len(users), len(items)))
+    x = Counts.of(matrix, items, users)
+    return {"x": x, "source": path.name, "left_out": columns.left_out()}

@@ -3,24 +3,35 @@
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from ml_collections import ConfigDict
 
 from interp_jax.data import cache
-from interp_jax.data.readers.ids import one_spelling
-from interp_jax.data.readers.tables import bad_cell, chosen_columns, find_column, read_table
-from interp_jax.data.readers.temporal_edges import Events, cut, sliced, with_snapshots
-from interp_jax.data.readers.times import parse_times
-from interp_jax.errors import InputError
-
-_USUAL_NAMES = (
-    ("source", "src", "from", "sender", "u", "from_node_id", "source_id", "citing"),
-    ("target", "dst", "to", "receiver", "v", "to_node_id", "target_id", "cited", "destination"),
-    ("time", "timestamp", "date", "datetime", "t", "ts", "unix_time", "unixts", "year", "day"),
+from interp_jax.data.readers import edge_columns
+from interp_jax.data.readers.cells import bad_cell
+from interp_jax.data.readers.ids import numbered, one_spelling
+from interp_jax.data.readers.temporal_edges import (
+    Events,
+    cut,
+    lost,
+    refuse_unchanging,
+    sliced,
+    window_length,
+    with_snapshots,
 )
+
 _CACHED_BYTES = 2**20  # even gzipped, a smaller file is read in a moment
-_SETTINGS = ("columns", "id_case", "max_nodes", "cut", "snapshots", "window")
-_ADVICE = "set data.columns to the names or numbers (from 1) of the source, target and time"
+_SETTINGS = (
+    "columns",
+    "time_format",
+    "graph",
+    "id_case",
+    "max_nodes",
+    "cut",
+    "snapshots",
+    "window",
+)
 
 
 def read_edge_list(path: Path, settings: ConfigDict) -> dict[str, Any]:
@@ -32,35 +43,47 @@ def read_edge_list(path: Path, settings: ConfigDict) -> dict[str, Any]:
 
 
 def _read(path: Path, settings: ConfigDict) -> dict[str, Any]:
-    if len(settings.columns) not in (0, 3):
-        raise InputError(f"{_ADVICE}, not {settings.columns}")
-    names = [name for group in (*_USUAL_NAMES, settings.columns) for name in group]
-    table = read_table(path, list(map(str, names)), min_columns=3)
-    senders, receivers, stamps = _columns(table, settings.columns)
-    for ends in (senders, receivers):
-        if (empty := ends.eq("")).any():
+    table = edge_columns.read_edge_table(path, settings)
+    times = table.times
+    window = window_length(settings.window, times.unit)
+    whole = _events(table, settings.id_case, path)
+    events, rule = cut(whole, settings.max_nodes, settings.cut)
+    in_days, directed = times.time_unit == "days", table.graph != "undirected"
+    fields = sliced(events, settings.snapshots, window, in_days, path.name + rule, None, directed)
+    _refuse_stray_time(table.stamps, times.values, events.times)
+    refuse_unchanging(fields["x"], events, settings.window, times.unit)
+    return fields | {
+        "time_unit": times.time_unit,
+        "notes": [*table.notes, *times.notes],
+        "left_out": table.left_out + lost(whole, events),
+    }
+
+
+def _events(table: edge_columns.EdgeTable, id_case: str, path: Path) -> Events:
+    for ends in (table.senders, table.receivers):
+        if ends.dtype.kind != "i" and (empty := ends.eq("")).any():
             raise bad_cell(ends, empty, "is an edge with a missing end")
-    times, dates = parse_times(stamps)
-    events = Events.of(senders, receivers, times)
-    number, merged = one_spelling(events.names, settings.id_case, path)
-    if merged is not events.names:
-        events = Events(number[events.senders], number[events.receivers], times, merged)
-    events, note = cut(events, settings.max_nodes, settings.cut)
-    return sliced(events, settings.snapshots, settings.window, dates, path.name + note)
+    times = table.times.values
+    if table.graph == "bipartite":  # user 1 is not item 1
+        senders, first = numbered(table.senders, id_case, path)
+        receivers, second = numbered(table.receivers, id_case, path)
+        names = np.array([*first, *second], object)
+        return Events(senders, receivers + len(first), times, names, first_side=len(first))
+    events = Events.of(table.senders, table.receivers, times)
+    if events.names.dtype.kind == "i":
+        return events
+    number, merged = one_spelling(events.names, id_case, path)
+    return Events(number[events.senders], number[events.receivers], times, merged)
 
 
-def _columns(table: pd.DataFrame, chosen: tuple[str | int, ...]) -> list[pd.Series]:
-    if chosen:
-        return chosen_columns(table, chosen)
-    path = table.attrs["path"]
-    source, target, time = (find_column(table, names) for names in _USUAL_NAMES)
-    if source is not None and target is not None and time is not None:
-        return [source, target, time]
-    # Columns that are empty all the way down come from trailing separators.
-    columns = [cells for _, cells in table.items() if cells.ne("").any()]
-    if len(columns) == 3 and all(isinstance(cells.name, int) for cells in columns):
-        return columns
-    if len(columns) == 3 and time is not None and source is None and target is None:
-        return [*(cells for cells in columns if cells.name != time.name), time]
-    first_row = ", ".join(map(str, table.iloc[0] if table.columns[0] == 0 else table.columns))
-    raise InputError(f"cannot tell which columns of {path} to use ({first_row}); {_ADVICE}")
+def _refuse_stray_time(stamps: pd.Series, all_times: np.ndarray, times: np.ndarray) -> None:
+    """A 0 that stands for "unknown" among Unix times would crowd all change into one snapshot."""
+    counts, edges = np.histogram(times, 100)
+    filled = np.flatnonzero(counts)
+    gap = np.diff(filled).argmax()
+    width, before = filled[gap + 1] - filled[gap], counts[: filled[gap] + 1].sum()
+    stray = edges[0] if before <= len(times) / 2 else edges[-1]
+    few = min(before, len(times) - before) <= max(1, len(times) / 10)
+    if few and width > (50 if stray in (0, -1) else 90) and len(np.unique(times)) > 5:
+        problem = "lies far from all the other times, which would leave most snapshots alike"
+        raise bad_cell(stamps, all_times == stray, f"{problem}; correct or remove that row")

@@ -1,70 +1,93 @@
 """A folder of frames: `obj3__45.png` names, or one folder a sequence with numbered files."""
 
 import collections
+import itertools
 import os
 import re
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from jaxtyping import Float
 
-from interp_jax.data.readers import clips, limits
-from interp_jax.data.readers.images import ENDINGS, read_images
-from interp_jax.data.readers.options import Fields, ReadOptions
+from interp_jax.data.readers import clips, images, limits, tiff
+from interp_jax.data.readers.account import LeftOut, left_out, listed
+from interp_jax.data.readers.names import times_of_files
+from interp_jax.data.readers.options import UNNAMED, Fields, ReadOptions
+from interp_jax.data.readers.periods import turntable_period
+from interp_jax.data.readers.times import Times, parse_times
+from interp_jax.data.splits import SPLIT_NAMES
 from interp_jax.errors import InputError
 
 # The default name of the picture that `inspect_data` writes, which may land among the frames.
 CONTACT_SHEET = "contact_sheet.png"
 
 _OBJECT_AND_T = re.compile(r"(?P<group>.+)__(?P<t>[-+]?\d+(\.\d+)?)")
-# In frame-3 the hyphen is no minus sign; in -3, t_-3 and t=-3 it is.
-_NUMBER = re.compile(r"(?:(?<![^_=])-)?\d+(?:\.\d+)?")
-_DATE = re.compile(
-    r"(?<!\d)((?:19|20)\d\d)([-_.]?)(\d\d)\2(\d\d)(?:\D{0,4}(\d\d)\D?(\d\d)\D?(\d\d)(\d*))?(?!\d)"
+_SPLIT_FOLDERS = SPLIT_NAMES | {"training": "train", "testing": "test"}
+_PICTURE_FOLDER = re.compile(r"(?i)(jpeg|rgb)?_?(images?|imgs?|rgb|frames|colou?r|photos)")
+_ANNOTATION_FOLDER = re.compile(
+    r"(?i)(.*[-_ ])?(masks?|labels?|annotations?|segs?|segmentations?|depths?|normals?|flows?|gt|"
+    r"ground_?truth|alphas?|mattes?|thumbs|thumbnails?|previews?)([-_ ](maps?|masks?))?"
 )
-_OR_A_TABLE = "rename them, or list them in a table of file, t and group"
+# Pictures and videos that no reader here opens. To pass them over would be to lose frames.
+_UNREAD = re.compile(
+    r"\.(cr[23]|nef|arw|dng|orf|raf|rw2|jxl|jp2|exr|hdr|tga|dcm|czi|nd2|lif|lsm|fits?|"
+    r"mpe?g|wmv|flv|m2?ts|3gp|ogv)"
+)
 
 
 def read_folder(folder: Path, options: ReadOptions) -> Fields:
-    """Every still image at any depth or, if there is none, every video and animation."""
-    folders, files = _walk(folder)
-    moving = {file for file in files if clips.is_clip(file)}
-    stills = [file for file in files if file not in moving]
+    """Every still image at any depth or, if there is none, every video, animation and stack."""
+    folders, files, account = _walk(folder)
     if not files:
+        found = "".join("; left out {count:,} {what} ({reason})".format(**e) for e in account)
         raise InputError(
             f"{folder} holds no images or videos; expected files such as chair/frame1.jpg or "
-            "obj3__45.png"
+            f"obj3__45.png{found}"
         )
-    watched = {"watched": [*folders, *files]}
-    name = folder.resolve().name
-    if not stills:
-        names = [file.relative_to(folder).as_posix() for file in files]
-        return clips.read_clips(dict(zip(names, files, strict=True)), name, options) | watched
+    watched = {"watched": [*folders, *files], "source": folder.resolve().name}
+    annotations = _annotation_folders({file.parent for file in files}, folder)
+    pictures = [file for file in files if file.parent not in annotations]
+    reason = f"in folders named {listed(sorted(set(annotations.values())))}"
+    account += left_out(len(files) - len(pictures), "file", reason)
+    stills, moving = _stills_and_clips(pictures)
+    places = _places({file.parent for file in stills or moving}, folder)
+    if stills:
+        fields = _read_stills(stills, places, options)
+        account += left_out(len(moving), "video", "beside still pictures")
+    else:
+        named = {file.relative_to(folder).as_posix(): file for file in moving}
+        splits = {file: places[file.parent][1] for file in moving}
+        fields = clips.read_clips(named, options, splits)
+    return fields | watched | {"left_out": account + fields["left_out"]}
 
-    named = any(_OBJECT_AND_T.fullmatch(file.stem) for file in stills)
-    stills, t, group = (_by_name if named else _by_folder)(stills, folder)
-    kept = options.kept(t, group)
-    return watched | {
-        "x": read_images([stills[i] for i in kept], options.image_size),
-        "t": t[kept],
-        "group": np.array(group)[kept],
-        "period": 360.0 if named and goes_round(t) else None,
-        "source": name + (f" (videos passed over: {len(moving)})" if moving else ""),
+
+def _read_stills(
+    files: list[Path], places: dict[Path, tuple[Path, str | None]], options: ReadOptions
+) -> Fields:
+    named = any(_OBJECT_AND_T.fullmatch(file.stem) for file in files)
+    if named:
+        objects, times = _by_name(files, options.time_format)
+        group = [(places[f.parent][0] / o).as_posix() for f, o in zip(files, objects, strict=True)]
+    else:
+        files, times = _by_folder(files, options.time_format)
+        names = {folder: name.as_posix() for folder, (name, _) in places.items()}
+        group = [names[file.parent] for file in files]  # the root's is UNNAMED
+    kept = options.kept(times.values, group)
+    fields = images.read_files([files[i] for i in kept], options)
+    fields |= {"t": times.values[kept], "group": np.array(group)[kept]}
+    splits = [places[files[i].parent][1] for i in kept]
+    if named and options.period is None and times.unit is None:
+        fields["period"] = turntable_period(times.values, fields["x"], fields["t"], fields["group"])
+    return fields | {
+        "split": splits if splits[0] else None,
+        "time_unit": times.time_unit,
+        "notes": [*times.notes, *fields["notes"]],
+        "left_out": options.thinned(len(files) - len(kept)),
     }
 
 
-def goes_round(t: Float[np.ndarray, " items"]) -> bool:
-    """Whether these are degrees of a full turn: the step from last to first is like the others."""
-    angles = np.unique(t)
-    extent = angles[-1] - angles[0]
-    if not (angles[0] >= -180 and angles[-1] <= 360 and 180 < extent <= 360):
-        return False
-    return bool(360 - extent <= 1.5 * np.diff(angles).max())
-
-
-def _walk(root: Path) -> tuple[list[Path], list[Path]]:
-    """The folders looked in, and the images and videos in them. Hidden ones are passed over."""
+def _walk(root: Path) -> tuple[list[Path], list[Path], LeftOut]:
+    """The folders looked in, the images and videos in them, and an account of all else."""
 
     def visible(names: list[str]) -> list[str]:
         return sorted(n for n in names if not n.startswith((".", "__MACOSX", CONTACT_SHEET)))
@@ -74,78 +97,120 @@ def _walk(root: Path) -> tuple[list[Path], list[Path]]:
 
     folders: dict[Path, Path] = {}
     files: list[Path] = []
-    endings = (*ENDINGS, *clips.VIDEO_ENDINGS)
+    others: collections.Counter[str] = collections.Counter()
+    hidden = links = 0
+    endings = (*images.ENDINGS, *clips.VIDEO_ENDINGS)
     for parent, children, names in os.walk(root, onerror=fail, followlinks=True):
         folder = Path(parent)
-        if folders.setdefault(folder.resolve(), folder) != folder:  # a link to one already read
+        if folders.setdefault(folder.resolve(), folder) != folder:
+            links += 1
             children.clear()
             continue
-        children[:] = visible(children)
-        files += [folder / name for name in visible(names) if name.lower().endswith(endings)]
+        hidden += len(children) + len(names)
+        children[:], names = visible(children), visible(names)
+        hidden -= len(children) + len(names)
+        read = [folder / name for name in names if name.lower().endswith(endings)]
+        rest = [folder / name for name in names if not name.lower().endswith(endings)]
+        _refuse_unread(rest, read)
+        others.update(file.suffix.lower() or "no ending" for file in rest)
+        files += read
         limits.check_items(len(files), root)
-    return list(folders.values()), files
+    account = [
+        *left_out(others.total(), "file", f"no image or video: {listed(sorted(others))}"),
+        *left_out(hidden, "file", "hidden, or a contact sheet"),
+        *left_out(links, "link", "to a folder already read"),
+    ]
+    return list(folders.values()), files, account
 
 
-_Labelled = tuple[list[Path], Float[np.ndarray, " items"], list[str]]
+def _refuse_unread(others: list[Path], read: list[Path]) -> None:
+    """A camera's raw file is no loss if its JPEG lies beside it."""
+    unread = [file for file in others if _UNREAD.fullmatch(file.suffix.lower())]
+    stems = {file.stem for file in read} if unread else set()
+    if lost := [file for file in unread if file.stem not in stems]:
+        raise InputError(
+            f"{lost[0]} is a picture or a video in a format that is not read ({lost[0].suffix}); "
+            "convert it to PNG, TIFF or MP4, or move it away"
+        )
 
 
-def _by_name(files: list[Path], root: Path) -> _Labelled:
-    t, group = [], []
+def _annotation_folders(folders: set[Path], root: Path) -> dict[Path, str]:
+    """The folders of masks, depth maps and the like, each with the name that shows it to be one."""
+    inside = {folder: folder.relative_to(root).parts for folder in folders}
+    with_pictures = {
+        parts[:depth]
+        for parts in inside.values()
+        for depth in range(len(parts) + 1)
+        if depth == len(parts) or _PICTURE_FOLDER.fullmatch(parts[depth])
+    }
+    marked = {
+        folder: (parts[:depth], name)
+        for folder, parts in sorted(inside.items())
+        for depth, name in enumerate(parts)
+        if _ANNOTATION_FOLDER.fullmatch(name)
+    }
+    if len(marked) == len(folders):  # the user wants the masks themselves
+        return {}
+    for folder, (parent, name) in marked.items():
+        if parent not in with_pictures:
+            raise InputError(
+                f"{folder} could hold an object or, by the name {name!r}, notes on other pictures; "
+                "rename it if it is an object, and otherwise give data.path the pictures' folder"
+            )
+    return {folder: name for folder, (_, name) in marked.items()}
+
+
+def _stills_and_clips(files: list[Path]) -> tuple[list[Path], list[Path]]:
+    moving = []
+    for (_, ending), alike in itertools.groupby(files, lambda f: (f.parent, f.suffix.lower())):
+        first, *rest = alike
+        # Few PNGs move. Should a later one do so, it is refused when its header is read.
+        if ending not in (".png", ".jpg", ".jpeg") or clips.is_clip(first):
+            moving += filter(clips.is_clip, (first, *rest))
+    stills = list(itertools.filterfalse(set(moving).__contains__, files))
+    if stills and (len(moving) > len(stills) or any(map(tiff.is_tiff, moving))):
+        raise InputError(
+            f"{moving[0]} holds many frames and {stills[0]} only one, so it is unclear which kind "
+            "of file is the data; move the others away"
+        )
+    return stills, moving
+
+
+def _places(folders: set[Path], root: Path) -> dict[Path, tuple[Path, str | None]]:
+    """Each folder's path without any train/ or test/ in it, and the split which that names."""
+    places = {}
+    for folder in sorted(folders):
+        parts = folder.relative_to(root).parts
+        splits = [_SPLIT_FOLDERS.get(part.lower()) for part in parts]
+        rest = (part for part, split in zip(parts, splits, strict=True) if not split)
+        places[folder] = Path(UNNAMED, *rest), next(filter(None, splits), None)
+    found = {split for _, split in places.values()}
+    if len(found) == 1:
+        return {folder: (folder.relative_to(root), None) for folder in folders}
+    if None in found:
+        one, other = (next(f for f in places if bool(places[f][1]) == has) for has in (True, False))
+        raise InputError(
+            f"{one} is named for a split, but {other} is in none; put every picture under train/, "
+            "validation/ or test/, or rename the folder"
+        )
+    return places
+
+
+def _by_name(files: list[Path], time_format: str) -> tuple[list[str], Times]:
+    objects, numbers = [], []
     for file in files:
         match = _OBJECT_AND_T.fullmatch(file.stem)
         if match is None:
             raise InputError(f"{file} is not named <object>__<number>, like obj3__45.png")
-        t.append(float(match["t"]))
-        group.append((file.parent.relative_to(root) / match["group"]).as_posix())
-    return files, np.array(t), group
+        objects.append(match["group"])
+        numbers.append(match["t"])
+    index = pd.Index(list(map(str, files)), dtype=object)
+    return objects, parse_times(pd.Series(numbers, index, dtype=object), time_format)
 
 
-def _by_folder(files: list[Path], root: Path) -> _Labelled:
-    sequences = collections.defaultdict(list)
-    for file in files:
-        sequences[file.parent].append(file)
-    ordered, t, group = [], [], []
-    for folder, frames in sequences.items():
-        times = _dates(frames) or _frame_numbers(frames)
-        first_at: dict[float, Path] = {}
-        for time, file in sorted(zip(times, frames, strict=True)):
-            if first_at.setdefault(time, file) != file:
-                raise InputError(
-                    f"{first_at[time]} and {file.name} have the same number, but a folder is one "
-                    f"sequence; {_OR_A_TABLE}"
-                )
-            ordered.append(file)
-            t.append(time)
-        name = root.resolve().name if folder == root else folder.relative_to(root).as_posix()
-        group += [name] * len(frames)
-    return ordered, np.array(t), group
-
-
-def _dates(frames: list[Path]) -> list[float]:
-    """Days since 1970, if each name holds a date of its own, as IMG_20240131_120000 does."""
-    matches = [match for file in frames if (match := _DATE.search(file.stem))]
-    parts = [match.groups("00") for match in matches]
-    texts = [f"{y}-{mo}-{d}T{h}:{mi}:{s}.{rest[:6]}0" for y, _, mo, d, h, mi, s, rest in parts]
-    dates = pd.to_datetime(texts, format="ISO8601", errors="coerce")
-    if dates.nunique() < len(frames):
-        return []
-    return ((dates - pd.Timestamp(0)) / pd.Timedelta(days=1)).tolist()
-
-
-def _frame_numbers(frames: list[Path]) -> list[float]:
-    """The one number in the names that changes: the 7 of cam2_frame7_1080p."""
-    numbers = [[float(text) for text in _NUMBER.findall(file.stem)] for file in frames]
-    if [] in numbers:
-        raise InputError(
-            f"{frames[numbers.index([])]} has no frame number in its name; move it away, or give "
-            "data.path a table of file, t and group"
-        )
-    # Lined up from the end, since a prefix is the likelier to differ.
-    places = list(zip(*map(reversed, numbers), strict=False))
-    changing = [place for place in places if len(set(place)) > 1]
-    if len(changing) > 1:
-        raise InputError(
-            f"more than one number changes from {frames[0]} to {frames[-1].name}, so t is unclear; "
-            f"{_OR_A_TABLE}"
-        )
-    return list((changing or places)[0])
+def _by_folder(files: list[Path], time_format: str) -> tuple[list[Path], Times]:
+    """The files in order of folder and then of time, and their times."""
+    folders = [list(frames) for _, frames in itertools.groupby(files, lambda file: file.parent)]
+    times = times_of_files(folders, time_format)
+    order = np.lexsort((times.values, np.repeat(range(len(folders)), list(map(len, folders)))))
+    return [files[i] for i in order], times._replace(values=times.values[order])

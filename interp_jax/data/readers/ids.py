@@ -7,12 +7,22 @@ import numpy as np
 import pandas as pd
 from jaxtyping import Int, Shaped
 
-from interp_jax.data.readers.tables import SPREADSHEET_ERROR
+from interp_jax.data.readers.table_layout import SPREADSHEET_ERROR
 from interp_jax.errors import InputError
 
 _WHOLE = r"-?\d+"
 _FLOAT = r"-?\d+[.,]0+|-?\d([.,]\d+)?[eE]\+?\d\d?"
 _NO_NUMBER = r"(?i)nan|n/?a|null|none|-?inf(inity)?"
+
+
+def numbered(
+    ids: pd.Series, id_case: str, path: Path
+) -> tuple[Int[np.ndarray, " rows"], list[str]]:
+    """Each row's number and each number's id, in sorted order, so that the rows' plays no part."""
+    spelling, spellings = pd.factorize(ids)
+    number, merged = one_spelling(np.asarray(spellings), id_case, path)
+    names, rank = np.unique(merged, return_inverse=True)
+    return rank[number][spelling], list(map(str, names))
 
 
 def one_spelling(

@@ -16,22 +16,30 @@ from jaxtyping import Int
 from PIL import ExifTags, Image, ImageOps
 from tqdm.auto import tqdm
 
-from interp_jax.data.readers import limits
-from interp_jax.errors import InputError
-from interp_jax.pixels import ByteImages, Images, checked_images, to_bytes
+from interp_jax.data.readers import depth, limits, tiff
+from interp_jax.data.readers.options import Fields, ReadOptions
+from interp_jax.errors import InputError, optional_import
+from interp_jax.pixels import ByteImages, Images, to_bytes
 
-ENDINGS = (".png", ".jpg", ".jpeg", ".gif", ".bmp", ".tif", ".tiff", ".webp", ".ppm", ".pgm")
+_HEIC = (".heic", ".heif", ".hif")
+ENDINGS = (
+    *(".png", ".apng", ".jpg", ".jpeg", ".jfif", ".gif", ".bmp", ".webp", ".avif", *_HEIC),
+    *(".ppm", ".pgm", ".pbm", ".pnm", *tiff.ENDINGS),
+)
+GREY_MODES = ("1", "L", "LA", "F", "I", "I;16", "I;16B", "I;16L")
+TWO_CHANNELS = "two channels shown as red and green; data.kind=arrays keeps them as they are"
 # Pillow knows many more, and hands some of them to other programs.
-_FORMATS = ("PNG", "JPEG", "GIF", "BMP", "TIFF", "WEBP", "PPM")
-_GREY_MODES = ("1", "L", "LA", "F", "I", "I;16", "I;16B", "I;16L")
+_FORMATS = ("PNG", "JPEG", "GIF", "BMP", "TIFF", "WEBP", "PPM", "AVIF")
 
-Stored = Path | bytes  # a file, or its content
+Encoded = Path | bytes  # a file, or its content
 Shape = tuple[int, int, int]  # height, width, channels
 
 
 class Header(NamedTuple):
     size: tuple[int, ...]  # width and height, when upright
     grey: bool
+    deep: bool = False  # of more than 8 bits
+    frames: int = 1
 
 
 def shrunk(size: tuple[int, ...], longest: int) -> tuple[int, int]:
@@ -42,19 +50,43 @@ def shrunk(size: tuple[int, ...], longest: int) -> tuple[int, int]:
 
 def common_shape(headers: Iterable[Header], longest: int) -> Shape:
     """That of the commonest size, shrunk to `longest`; grey only if every image is."""
-    sizes, grey = zip(*headers, strict=True)
+    sizes, grey, *_ = zip(*headers, strict=True)
     width, height = shrunk(collections.Counter(sizes).most_common(1)[0][0], longest)
     return height, width, 1 if all(grey) else 3
 
 
-def resize(images: Images, items: Int[np.ndarray, " items"], longest: int) -> Images:
-    """`images[items]`, shrunk. They are taken one at a time, so `images` may be a mapped file."""
+def cropping(headers: Iterable[Header], shape: Shape) -> list[str]:
+    """A note, if any pictures lose their edges to fit `shape`."""
+    height, width, _ = shape
+    count = sum(abs(h.size[0] * height - h.size[1] * width) > max(h.size) for h in headers)
+    return [f"{count:,} of another aspect ratio cropped about the centre"] * bool(count)
+
+
+def check_channels(count: int, name: object) -> None:
+    if count > 3:
+        raise InputError(
+            f"{name} has {count} channels, and a picture at most 3; read it as arrays, with "
+            "configs/arrays.py or data.kind=arrays"
+        )
+
+
+def resize(
+    images: Images, items: Int[np.ndarray, " items"], longest: int, scale: depth.Scale | None = None
+) -> Images:
+    """`images[items]`, shrunk. They are taken one at a time, so `images` may be a mapped file.
+
+    Images of more than 8 bits need a `scale`.
+    """
     limits.check_pixels(images.shape[1:3], "each image")
-    shape = (*shrunk(images.shape[1:3], longest), images.shape[3])
-    if shape == images.shape[1:]:
+    shape = (*shrunk(images.shape[1:3], longest), 1 if images.shape[3] == 1 else 3)
+    if shape == images.shape[1:] and not scale:
         limits.check_bytes(len(items) * images[0].nbytes, f"{len(items):,} images")
         return images if len(items) == len(images) else images[items]
-    return decode_all(lambda i: as_picture(images[items[i]]), len(items), shape)
+
+    def picture(i: int) -> Image.Image:
+        return flattened(depth.Pixels(np.asarray(images[items[i]])), scale or (0, 1))
+
+    return decode_all(picture, len(items), shape)
 
 
 def as_picture(image: Images) -> Image.Image:
@@ -62,15 +94,42 @@ def as_picture(image: Images) -> Image.Image:
     return Image.fromarray(pixels[..., 0] if pixels.shape[-1] == 1 else pixels)
 
 
-def read_images(files: Sequence[Stored], longest: int) -> ByteImages:
+def read_images(files: Sequence[Encoded], longest: int) -> ByteImages:
     """Upright images of one shape. Those of another aspect ratio are cropped about their centre."""
-    shape = common_shape(map(header, files), longest)
-    return decode_all(lambda i: decode(files[i], max(shape[:2])), len(files), shape)
+    return _read_files(files, longest, ())["x"]
+
+
+def read_files(files: Sequence[Encoded], options: ReadOptions) -> Fields:
+    """`read_images` as `x`, with `notes` on what was done to the pixels."""
+    return _read_files(files, options.image_size, options.pixel_range)
+
+
+def _read_files(files: Sequence[Encoded], longest: int, pixel_range: tuple[float, ...]) -> Fields:
+    headers = list(map(header, files))
+    for file, found in zip(files, headers, strict=True):
+        if found.frames > 1:
+            raise InputError(
+                f"the image {_name(file)} holds {found.frames:,} frames where one picture is "
+                "expected; save them apart, or give data.path a folder of such files alone"
+            )
+    shape = common_shape(headers, longest)
+    _check_size(len(files), shape)
+    deep = (file for file, found in zip(files, headers, strict=True) if found.deep)
+    extents = (depth.extent(_own_pixels(file).values, _name(file)) for file in deep)
+    scale, notes = depth.common_scale(extents, pixel_range)
+    if tiff.is_tiff(files[0]) and _own_pixels(files[0]).values.shape[2] == 2:
+        notes.append(TWO_CHANNELS)
+    x = decode_all(lambda i: decode(files[i], max(shape[:2]), scale), len(files), shape)
+    return {"x": x, "notes": notes + cropping(headers, shape)}
+
+
+def _check_size(count: int, shape: Shape) -> None:
+    limits.check_items(count, "the data")
+    limits.check_bytes(count * math.prod(shape), f"{count:,} images of {shape[0]} x {shape[1]}")
 
 
 def allocate(count: int, shape: Shape) -> ByteImages:
-    limits.check_items(count, "the data")
-    limits.check_bytes(count * math.prod(shape), f"{count:,} images of {shape[0]} x {shape[1]}")
+    _check_size(count, shape)
     return np.empty((count, *shape), np.uint8)
 
 
@@ -109,13 +168,23 @@ def decode_all(picture: Callable[[int], Image.Image], count: int, shape: Shape) 
     return images
 
 
+def _name(file: Encoded) -> object:
+    return file if isinstance(file, Path) else "in a record"
+
+
 @contextlib.contextmanager
-def opened(file: Stored) -> Iterator[Image.Image]:
-    name = file if isinstance(file, Path) else "in a record"
+def opened(file: Encoded) -> Iterator[Image.Image]:
+    name, formats = _name(file), list(_FORMATS)
+    if isinstance(file, Path) and file.suffix.lower() in _HEIC:
+        try:
+            optional_import("pillow_heif", extra="heic").register_heif_opener()
+        except InputError as error:
+            raise InputError(f"{file} is a HEIC photograph; {error}") from error
+        formats.append("HEIF")
     try:
         # Given a name, Pillow would map the file, which scrambles a sideways TIFF.
         stream = file.open("rb") if isinstance(file, Path) else io.BytesIO(file)
-        with stream, Image.open(stream, formats=_FORMATS) as image:
+        with stream, Image.open(stream, formats=formats) as image:
             limits.check_pixels(image.size, "it")
             yield image
     except Image.UnidentifiedImageError as error:
@@ -127,30 +196,84 @@ def opened(file: Stored) -> Iterator[Image.Image]:
         raise InputError(f"cannot read the image {name}: {error}") from error
 
 
-def header(file: Stored) -> Header:
+def header(file: Encoded) -> Header:
+    if tiff.is_tiff(file):
+        return Header(*tiff.outline(file))
     # Our own limit is the lower, and says more than Pillow's warning.
     quietly = warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning)
     with quietly, opened(file) as image:
         # The base method reads the header alone; PNG's own decodes the whole image first.
         sideways = Image.Image.getexif(image).get(ExifTags.Base.Orientation, 1) in (5, 6, 7, 8)
         sideways &= image.format != "TIFF"  # whose size Pillow has turned already
-        return Header(image.size[:: -1 if sideways else 1], image.mode in _GREY_MODES)
+        # A phone's JPEG and HEIC files hold further versions of the same photograph.
+        frames = 1 if image.format in ("MPO", "HEIF") else getattr(image, "n_frames", 1)
+        size = image.size[:: -1 if sideways else 1]
+        return Header(size, image.mode in GREY_MODES, _is_deep(image), frames)
 
 
-def decode(file: Stored, wanted: int) -> Image.Image:
-    """The image, upright. A JPEG is decoded no larger than is needed for `wanted` pixels a side."""
+def time_taken(file: Path) -> str:
+    """When a photograph was taken, as its EXIF data writes it; empty if that does not say."""
     with opened(file) as image:
-        image.draft(None, (2 * wanted, 2 * wanted))
-        ImageOps.exif_transpose(image, in_place=True)
-        return flattened(image)
+        tags = Image.Image.getexif(image).get_ifd(ExifTags.IFD.Exif)
+    time, fraction, zone = (
+        str(tags.get(ExifTags.Base[name], "")).strip("\0 :")
+        for name in ("DateTimeOriginal", "SubsecTimeOriginal", "OffsetTimeOriginal")
+    )
+    return time and f"{time}.{fraction}0 {zone}"
 
 
-def flattened(image: Image.Image) -> Image.Image:
+def decode(file: Encoded, wanted: int, scale: depth.Scale | None = None) -> Image.Image:
+    """The image, upright. A JPEG is decoded no larger than is needed for `wanted` pixels a side.
+
+    Without a `scale`, pixels of more than 8 bits are scaled as if the image were the whole data.
+    """
+    if not tiff.is_tiff(file):
+        with opened(file) as image:
+            if not _is_deep(image):
+                image.draft(None, (2 * wanted, 2 * wanted))
+                ImageOps.exif_transpose(image, in_place=True)
+                return flattened(image)
+    return flattened(_own_pixels(file), scale)
+
+
+def _is_deep(image: Image.Image) -> bool:
+    """Pillow would keep only the upper 8 bits of a PNG in 16-bit colour."""
+    wide_png = image.format == "PNG" and any(";16" in t.args for t in getattr(image, "tile", ()))
+    return wide_png or image.mode.startswith(("I", "F"))
+
+
+def _own_pixels(file: Encoded) -> depth.Pixels:
+    """Of a TIFF, or of any image of more than 8 bits."""
+    if tiff.is_tiff(file):
+        stacks = tiff.read_stacks(file)
+        pixels = tiff.shown(stacks.sequences[0][0], stacks.page)
+        check_channels(pixels.values.shape[2], _name(file))
+        return pixels
+    with opened(file) as image:
+        orientation = image.getexif().get(ExifTags.Base.Orientation, 1)
+        if image.mode in GREY_MODES:
+            values = tiff.upright(np.asarray(image), orientation)
+            clear = image.info.get("transparency")
+            return depth.Pixels(
+                values[..., None], None if clear is None else 1.0 * (values != clear)
+            )
+    import cv2  # slow to import, and seldom needed
+
+    content = np.frombuffer(file if isinstance(file, bytes) else file.read_bytes(), np.uint8)
+    values = tiff.upright(np.asarray(cv2.imdecode(content, cv2.IMREAD_UNCHANGED)), orientation)
+    return depth.Pixels(values[..., 2::-1], values[..., 3] / 65535 if values.shape[2] > 3 else None)
+
+
+def flattened(image: Image.Image | depth.Pixels, scale: depth.Scale | None = None) -> Image.Image:
     """With eight bits a channel, and transparent pixels laid on white."""
-    if image.mode.startswith(("I", "F")):
-        # Pillow's own conversion clips 16-bit values at 255 rather than scaling them.
-        scale, name = (1, "it") if image.mode == "F" else (65535, "divided by 65535, it")
-        image = as_picture(checked_images(np.asarray(image)[None] / scale, name)[0])
+    if isinstance(image, depth.Pixels):
+        values, opacity = image
+        if depth.is_deep(values.dtype):
+            scale = scale or depth.common_scale([depth.extent(values, "an image")])[0]
+        values = depth.eight_bits(values, scale or (0, 255))
+        image = as_picture(np.pad(values, ((0, 0), (0, 0), (0, int(values.shape[2] == 2)))))
+        if opacity is not None:
+            image.putalpha(Image.fromarray(to_bytes(opacity)))
     if image.has_transparency_data:
         white = Image.new("RGBA", image.size, "white")
         image = Image.alpha_composite(white, image.convert("RGBA"))

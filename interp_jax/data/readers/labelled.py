@@ -38,4 +38,5 @@ def read_labelled(path: Path, image_size: int) -> Fields:
         "x": resize(x, np.arange(len(x)), image_size),
         "label": np.concatenate(labels),
         "source": " and ".join(file.name for file in files),
+        "notes": ["the files are joined, and split anew"] * (len(files) > 1),
     }

@@ -21,7 +21,7 @@ def check_pixels(size: tuple[int, ...], name: object) -> None:
 
 def check_items(count: int, name: object) -> None:
     if count > MAX_ITEMS:
-        raise InputError(f"{name} holds more than the limit of {MAX_ITEMS:,} images")
+        raise InputError(f"{name} holds more than the limit of {MAX_ITEMS:,} images or other items")
 
 
 def check_bytes(count: int, name: object, fix: str = _FEWER) -> None:

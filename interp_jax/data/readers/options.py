@@ -6,11 +6,14 @@ from typing import Any, NamedTuple
 import numpy as np
 from jaxtyping import Int
 
+from interp_jax.data.readers.account import LeftOut, left_out
 from interp_jax.data.splits import members_by_group
 
 # The arguments of `Sequences`. Under "watched" a reader lists every file and folder that the result
 # depends on, other than a file it was given; the cache takes that entry out.
 Fields = dict[str, Any]
+# The group of an object that has no name but that of the file or folder which the user gave.
+UNNAMED = "."
 
 
 class ReadOptions(NamedTuple):
@@ -22,6 +25,10 @@ class ReadOptions(NamedTuple):
     columns: tuple[str | int, ...]
     category: str
     crop: str
+    time_format: str
+    axes: str
+    pixel_range: tuple[float, ...]
+    period: float | None
 
     def kept(self, t: Any, group: Any) -> Int[np.ndarray, " kept"]:
         """The items of the first `max_objects` objects, thinned to `max_views` each."""
@@ -32,6 +39,11 @@ class ReadOptions(NamedTuple):
             views = objects[name][np.argsort(t[objects[name]], kind="stable")]
             kept.append(views[evenly(len(views), self.max_views)])
         return np.sort(np.concatenate(kept))
+
+    def thinned(self, count: int) -> LeftOut:
+        """The account of `count` items that were not kept."""
+        names = [f"data.{name}" for name in ("max_objects", "max_views") if getattr(self, name)]
+        return left_out(count, "item", f"past {' or '.join(names)}")
 
 
 def evenly(count: int, most: int) -> Int[np.ndarray, " chosen"]:

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from interp_jax.data.readers import images, limits
+from interp_jax.data.readers.account import left_out, listed
 from interp_jax.data.readers.options import Fields, ReadOptions
 from interp_jax.data.splits import SPLIT_NAMES
 from interp_jax.errors import InputError, optional_import
@@ -62,16 +63,23 @@ def read_tfds(path: Path, options: ReadOptions) -> Fields:
         raise InputError(f"{folder} holds no examples")
     t, group, split = map(np.array, zip(*labels, strict=True))
     kept = options.kept(t, group)
-    wanted, stored, size = set(kept.tolist()), [], 0
+    wanted, encoded, size = set(kept.tolist()), [], 0
     for image in (row[0] for number, row in enumerate(rows()) if number in wanted):
-        stored.append(image)
+        encoded.append(image)
         size += len(image) if isinstance(image, bytes) else image.nbytes
         limits.check_bytes(size, "the stored images", "set data.max_views or data.max_objects")
 
     about = info.metadata or {}
     own_split = "test" in info.splits and len(info.splits) > 1 and set(split) <= set(SPLIT_NAMES)
-    return {
-        "x": _decoded(stored, keys[0], options.image_size),
+    if "test" in info.splits and len(info.splits) > 1 and not own_split:
+        raise InputError(
+            f"{folder} has the splits {listed(info.splits)}; to pool them would train on its test "
+            "split, so prepare it with only train, validation and test"
+        )
+    unused = sorted(set(specs) - set(keys))
+    return _decoded(encoded, keys[0], options) | {
+        "left_out": left_out(len(unused), "feature", f"not used: {listed(unused)}")
+        + options.thinned(len(t) - len(kept)),
         "t": t[kept],
         "group": group[kept],
         "split": [SPLIT_NAMES[name] for name in split[kept]] if own_split else None,
@@ -115,15 +123,15 @@ def _rows(example: dict[str, Any], keys: tuple[str, ...], name: str) -> Iterator
     return ((frame, time, group) for frame, time in zip(frames, times, strict=True))
 
 
-def _decoded(stored: list[Any], key: str, longest: int) -> np.ndarray:
-    if isinstance(stored[0], bytes):
-        return images.read_images(stored, longest)
+def _decoded(encoded: list[Any], key: str, options: ReadOptions) -> Fields:
+    if isinstance(encoded[0], bytes):
+        return images.read_files(encoded, options)
     arrays = [
-        checked_images(np.asarray(image)[None], f"the feature {key!r}")[0] for image in stored
+        checked_images(np.asarray(image)[None], f"the feature {key!r}")[0] for image in encoded
     ]
     headers = (images.Header(array.shape[1::-1], array.shape[2] == 1) for array in arrays)
-    shape = images.common_shape(headers, longest)
-    return images.decode_all(lambda i: images.as_picture(arrays[i]), len(arrays), shape)
+    shape = images.common_shape(headers, options.image_size)
+    return {"x": images.decode_all(lambda i: images.as_picture(arrays[i]), len(arrays), shape)}
 
 
 def _records(builder: Any, split: str) -> Iterator[bytes]:

@@ -1,115 +1,206 @@
-"""A table's column of times: numbers or dates, in the spellings that people use."""
+"""The one parser of times, for the cells of tables and the names of files alike."""
 
 import contextlib
-import warnings
+import re
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 from jaxtyping import Float
 
-from interp_jax.data.readers.tables import bad_cell
+from interp_jax.data.readers import dates
+from interp_jax.data.readers.cells import (
+    Text,
+    as_text,
+    bad_cell,
+    groups,
+    lengths,
+    matches,
+    numbers,
+    rewritten,
+)
+from interp_jax.data.readers.dates import NotATime
+from interp_jax.data.readers.stamps import stamp_kind
 
-_POINT = r"[-+]?(?=\.?\d)([1-9]\d{0,2}(,\d{3})+|\d*)(\.\d*)?([eE][-+]?\d+)?"
-_COMMA = r"[-+]?(?=,?\d)([1-9]\d{0,2}(\.\d{3})+|\d*)(,\d*)?([eE][-+]?\d+)?"
-_CLOCK = r"\d+:\d\d(:\d\d(\.\d+)?)?"
-_YEAR_LAST = r"^(\d\d?)([-/.]) ?(\d\d?)\2 ?(?:\d{4}|\d\d)\b"
-# Without a year the parser would fill in one of its own.
-_HAS_YEAR = r"\d{4}|\d\d?[-/. ]+\w+[-/., ]+\d\d|[^\W\d]+\.? \d\d?,? \d\d"
+FORMATS = ("auto", "number", "clock", *dates.ORDERS, "exif")
+DAY = 86_400.0
+_SECONDS = {
+    "ms|milliseconds?": 0.001,
+    "s|secs?|seconds?": 1.0,
+    "m|mins?|minutes?": 60.0,
+    "h|hrs?|hours?": 3600.0,
+    "d|days?": DAY,
+    "w|wks?|weeks?": 7 * DAY,
+    "mo|months?": 365.25 * DAY / 12,
+    "y|yrs?|years?": 365.25 * DAY,
+}
+DURATION = rf"(?:\d+(?:\.\d+)? ?(?:{'|'.join(_SECONDS)})[ _]?)+"
+_POINT = r"[-+]?(([1-9]\d{0,2}(,\d{3})+|\d+)(\.\d*)?|\.\d+)(e[-+]?\d+)?"
+_COMMA = r"[-+]?(([1-9]\d{0,2}(\.\d{3})+|\d+)(,\d*)?|,\d+)(e[-+]?\d+)?"
+_ELAPSED = r"(?P<sign>[-+]?)(?P<a>\d+):(?P<b>[0-5]\d)(?::(?P<c>[0-5]\d))?(?:[.,](?P<part>\d+))?"
+# Each pass takes out one space or apostrophe between thousands.
+_THOUSANDS = ("^([-+]?\\d+)[ '\N{RIGHT SINGLE QUOTATION MARK}](\\d{3})(\\D|$)", r"\1\2\3")
+_BARE_DIGITS = (("\N{MINUS SIGN}", "-"), *[_THOUSANDS] * 4)
+_UNIX_TIMES = (3e8, 4.2e9)  # in seconds: 1979 to 2103
 
 
 class Times(NamedTuple):
     values: Float[np.ndarray, " rows"]
-    dates: bool  # if so, the values are days since 1970, in UTC
+    unit: float | None = None  # the seconds in one of the values' units, if that is known
+    dated: bool = False  # whether the values count from the start of 1970, in UTC
+    notes: tuple[str, ...] = ()
+
+    @property
+    def time_unit(self) -> str | None:
+        """As `Sequences` takes it."""
+        return {DAY: "days", 1.0: "seconds"}.get(self.unit or 0) if self.dated else None
 
 
-def parse_times(column: pd.Series) -> Times:
-    """Reads a column of `read_table`. Clock times without a date become seconds."""
-    values = _plain_numbers(column)
+def parse_times(cells: pd.Series, time_format: str = "auto") -> Times:
+    """Reads numbers as they are, dates as days since 1970, and clocks and durations as seconds.
+
+    Args:
+        cells: text or whole numbers, such as a column of `read_table`.
+        time_format: one of `FORMATS`, to settle what the cells leave open.
+    """
+    values = _plain_numbers(cells)
     if values is not None:
-        return _compact_dates(values) or Times(values, dates=False)
+        kind = stamp_kind(cells) if time_format in ("auto", "exif") else time_format
+        if kind in (None, "number"):
+            return _numbers(cells, values, time_format)
+    elif time_format != "number" and (days := dates.iso_days(as_text(cells))) is not None:
+        return Times(days, DAY, dated=True)
     # Each spelling is parsed once, and keeps the line on which it first appears.
-    distinct = column.drop_duplicates()
-    times = _spelled_times(distinct)
-    return times._replace(values=times.values[pd.Index(distinct).get_indexer(column)])
+    index, _ = pd.factorize(cells)
+    distinct = cells[~cells.duplicated()]
+    text = _lower(distinct)
+    if values is None:
+        times = _spelled(distinct, text, time_format)
+    else:
+        times = _stamps(distinct, text, kind)
+    return times._replace(values=times.values[index])
+
+
+def seconds_in(duration: str) -> float | None:
+    """The length of a duration such as "90d", "12 hours" or "1h 30min"; None if it is not one."""
+    duration = duration.strip().lower()
+    if not re.fullmatch(DURATION, duration):
+        return None
+    return sum(
+        float(amount) * seconds
+        for amount, unit in re.findall(r"([\d.]+) ?([a-z]+)", duration)
+        for names, seconds in _SECONDS.items()
+        if re.fullmatch(names, unit)
+    )
+
+
+def _lower(cells: pd.Series) -> Text:
+    """In lower case, with ordinary spaces and digits in place of their Unicode look-alikes."""
+    return pc.utf8_lower(pc.utf8_normalize(as_text(cells), "NFKC"))
 
 
 def _plain_numbers(cells: pd.Series) -> Float[np.ndarray, " rows"] | None:
-    with contextlib.suppress(ValueError):
-        values = cells.to_numpy().astype(np.float64)
-        # Python reads 1_2 as 12.
-        if np.isfinite(values).all() and (cells.dtype.kind in "iuf" or "_" not in cells.iloc[0]):
-            return values
+    if cells.dtype.kind in "iuf":
+        return cells.to_numpy(np.float64)
+    with contextlib.suppress(pa.ArrowInvalid):
+        as_text(cells.iloc[:1]).cast(pa.float64())  # a cast that fails is slow
+        values = np.asarray(as_text(cells).cast(pa.float64()))
+        return values if np.isfinite(values).all() else None
     return None
 
 
-def _compact_dates(values: Float[np.ndarray, " rows"]) -> Times | None:
-    """20240131 is a day before 20240201, not 70."""
-    if not (values.min() > 1900_00_00 and values.max() < 2100_00_00) or (values % 1).any():
-        return None
-    distinct, inverse = np.unique(values.astype(np.int64), return_inverse=True)
-    dates = pd.to_datetime(
-        pd.Series(distinct.astype(str)), format="%Y%m%d", errors="coerce", utc=True
-    )
-    return None if dates.isna().any() else Times(_days(dates)[inverse], dates=True)
+def _numbers(cells: pd.Series, values: Float[np.ndarray, " rows"], time_format: str) -> Times:
+    low, high = values.min(), values.max()
+    if time_format != "number" and high < 1000 and cells.dtype.kind not in "iuf":
+        _refuse_thousands(cells, as_text(cells))
+    for unit, name in ((1.0, "seconds"), (1e-3, "milliseconds"), (1e-6, "microseconds")):
+        if _UNIX_TIMES[0] <= low * unit and high * unit <= _UNIX_TIMES[1]:
+            return Times(values, unit, True, (f"times taken for Unix times, in {name}",))
+    return Times(values)
 
 
-def _spelled_times(cells: pd.Series) -> Times:
-    if (cells == "").any():
-        raise bad_cell(cells, cells == "", "is empty; every row needs a time")
-    if cells.str.fullmatch(_CLOCK).all():
-        clock = cells.where(cells.str.count(":") == 2, cells + ":00")
-        return Times(pd.to_timedelta(clock).dt.total_seconds().to_numpy(np.float64), dates=False)
-    digits = cells.str.replace("\N{MINUS SIGN}", "-").str.replace(
-        "(?<=\\d)[ '\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}](?=\\d{3}\\b)", "", regex=True
-    )
-    point, comma = digits.str.fullmatch(_POINT), digits.str.fullmatch(_COMMA)
-    if not (point | comma).any():
-        return Times(_days(_dates(cells)), dates=True)
+def _refuse_thousands(cells: pd.Series, text: Text) -> None:
+    """998, 999 and 1.000 count up in much of the world."""
+    pointed, small = matches(text, r"[1-9]\d{0,2}\.\d{3}"), matches(text, r"\d{1,3}")
+    if pointed.any() and (pointed | small).all() and matches(text, r"[1-9]\d+").any():
+        fix = "set data.time_format=number for decimals, or write thousands with no point"
+        raise bad_cell(cells, pointed, f"could hold decimals or thousands; {fix}")
+
+
+def parse_numbers(cells: pd.Series) -> Float[np.ndarray, " rows"]:
+    """Finite numbers, with a decimal point or comma and any marks between thousands."""
+    if (values := _plain_numbers(cells)) is not None:
+        return values
+    text = rewritten(_lower(cells), _BARE_DIGITS)
+    point, comma = matches(text, _POINT), matches(text, _COMMA)
     if not (point | comma).all():
-        raise bad_cell(cells, ~(point | comma), "is not a number, as other rows' times are")
-    if point.all() and comma.all() and digits.str.contains(",").any():
+        raise bad_cell(cells, ~(point | comma), "is not a number", NotATime)
+    if point.all() and comma.all() and (unsure := matches(text, ".*,.*")).any():
         problem = "could hold decimals or thousands; write it with a decimal point or no comma"
-        raise bad_cell(cells, digits.str.contains(","), problem)
+        raise bad_cell(cells, unsure, problem)
     if not point.all() and not comma.all():
         raise bad_cell(cells, ~point, "has a decimal comma, but other rows have points; use one")
-    if not point.all():
-        digits = digits.str.replace(".", "", regex=False).str.replace(",", ".")
-    return Times(digits.str.replace(",", "").to_numpy().astype(np.float64), dates=False)
+    marks = [(",", "")] if point.all() else [(r"\.", ""), (",", ".")]
+    values = numbers(rewritten(text, [*marks, (r"^\+", "")]))
+    if not np.isfinite(values).all():
+        raise bad_cell(cells, ~np.isfinite(values), "is too large a number")
+    return values
 
 
-def _dates(cells: pd.Series) -> pd.Series:
-    dated = cells.str.contains(_HAS_YEAR)
-    dates = pd.to_datetime(cells.where(dated), format="ISO8601", errors="coerce", utc=True)
-    rest = cells[dates.isna() & dated]
-    if len(rest):
-        # A camera writes 2024:01:31 12:00:00.
-        spelled = rest.str.replace(r"^(\d{4}):(\d\d):(\d\d)", r"\1-\2-\3", regex=True)
-        # Put the month first here: the parser's own `dayfirst` also swaps 2024/01/02.
-        if _day_first(rest):
-            spelled = spelled.str.replace(r"^(\d\d?)([-/.]) ?(\d\d?)\2 ?", r"\3/\1/", regex=True)
-        with warnings.catch_warnings(action="ignore"):
-            parsed = pd.to_datetime(spelled, format="mixed", errors="coerce", utc=True)
-        dates = pd.concat([dates.drop(rest.index), parsed]).loc[cells.index]
-    if dates.isna().any():
-        raise bad_cell(cells, dates.isna(), "is not a number or a date such as 2024-01-31")
-    return dates
+def _spelled(cells: pd.Series, text: Text, time_format: str) -> Times:
+    if (empty := lengths(text) == 0).any():
+        raise bad_cell(cells, empty, "is empty; every row needs a time")
+    if time_format == "clock":
+        return _clock(cells, text)
+    if matches(text, _ELAPSED).all():
+        return _elapsed(cells, groups(text, _ELAPSED))
+    if matches(text, dates.CLOCK).all() and matches(text, r".*[ap]\.? ?m\.?|\d\d?h\d\d").all():
+        return _clock(cells, text)
+    if matches(text, f"-?{DURATION}").all():
+        signs = np.where(matches(text, "-.*"), -1, 1)
+        return Times(signs * np.array([seconds_in(c.lstrip("-")) for c in text.to_pylist()]), 1.0)
+    numeric = matches(rewritten(text, _BARE_DIGITS), f"{_POINT}|{_COMMA}")
+    if numeric.mean() >= 0.5 or time_format == "number":
+        return _numbers(cells, parse_numbers(cells), "number")
+    return _dates(cells, text, time_format)
 
 
-def _day_first(cells: pd.Series) -> bool:
-    """The whole column decides: one 31/01/2024 settles 01/02/2024. Dotted dates are day first."""
-    parts = cells.str.extract(_YEAR_LAST).dropna()
-    first, second = parts[0].astype(int), parts[2].astype(int)
-    fix = "write dates as year-month-day, such as 2024-01-31"
-    if (first > 12).any() and (second > 12).any():
-        raise bad_cell(cells, second > 12, f"has the month first, but other rows the day; {fix}")
-    if (first > 12).any() or (second > 12).any():
-        return bool((first > 12).any())
-    unsure = (first != second) & (parts[1] != ".")
-    if unsure.any():
-        raise bad_cell(cells, unsure, f"could have the day or the month first; {fix}")
-    return True
+def _stamps(cells: pd.Series, text: Text, kind: str | None) -> Times:
+    """`kind` is a time format, or what `stamp_kind` found."""
+    if kind == "month":
+        times = _dates(cells, rewritten(text, [(r"(\d\d)$", r"-\1")]), "auto")
+        return times._replace(notes=("times of six digits read as a year and a month",))
+    # A spreadsheet drops the first digit of 0950 and of 01022024.
+    width = int(lengths(text).max())
+    if width <= 8 and matches(text, r"\d+").all():
+        text = pc.utf8_lpad(text, width + width % 2, "0")
+    return _clock(cells, text) if kind == "clock" else _dates(cells, text, kind or "auto")
 
 
-def _days(dates: pd.Series) -> Float[np.ndarray, " rows"]:
-    return ((dates - pd.Timestamp(0, tz="UTC")) / pd.Timedelta(days=1)).to_numpy(np.float64)
+def _dates(cells: pd.Series, text: Text, order: str) -> Times:
+    days, notes = dates.spelled_days(cells, text, order)
+    return Times(days, DAY, True, tuple(notes))
+
+
+def _clock(cells: pd.Series, text: Text) -> Times:
+    if not (known := matches(text, dates.CLOCK)).all():
+        raise bad_cell(cells, ~known, "is not a time of day", NotATime)
+    seconds = dates.clock_microseconds(cells, groups(text, dates.CLOCK)) / 1e6
+    return Times(seconds, 1.0, notes=("t in seconds since midnight",))
+
+
+def _elapsed(cells: pd.Series, parts: dict[str, Text]) -> Times:
+    """1:02:03, and 12:30, which is hours and minutes unless the column shows otherwise."""
+    a, b, c = (numbers(parts[name]) for name in "abc")
+    pair = lengths(parts["c"]) == 0
+    in_minutes = (a[pair] > 24).any() or lengths(parts["part"])[pair].any()
+    if not in_minutes and pair.any() and not pair.all() and a[~pair].min() > 0:
+        problem = "could be hours and minutes, or minutes and seconds"
+        raise bad_cell(cells, pair, f"{problem}; for the first, set data.time_format=clock")
+    seconds = np.where(pair & in_minutes, a * 60 + b, (a * 60 + b) * 60 + c)
+    seconds += numbers(parts["part"]) / 10.0 ** lengths(parts["part"])
+    reading = "minutes and seconds" if in_minutes else "hours and minutes"
+    notes = (f"times such as {cells[pair].iloc[0]} read as {reading}",) if pair.any() else ()
+    return Times(np.where(matches(parts["sign"], "-"), -seconds, seconds), 1.0, notes=notes)
