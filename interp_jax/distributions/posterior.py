@@ -1,4 +1,4 @@
-"""What the variational losses need of any posterior: a draw, with its KL divergence."""
+"""What the losses need of any posterior: keys for its rows, and a draw with its KL."""
 
 from typing import Any, NamedTuple
 
@@ -9,6 +9,16 @@ from jaxtyping import Array, Float, Key
 Keys = Key[Array, " batch"]
 # A latent unit is active if its posterior mean varies more than this across items.
 ACTIVE_VARIANCE = 0.01
+
+
+def split_rows(keys: Key[Array, " rows"], count: int) -> Key[Array, "count rows"]:
+    """Several ordinary keys from each row's one.
+
+    Never split those of `Shard.keys` directly: XLA's CPU backend inlines chains of their generator,
+    and compilation then runs out of memory.
+    """
+    ordinary = jax.random.wrap_key_data(jax.random.key_data(keys)[:, :2], impl="threefry2x32")
+    return jax.vmap(lambda key: jax.random.split(key, count), out_axes=1)(ordinary)
 
 
 class Draw(NamedTuple):

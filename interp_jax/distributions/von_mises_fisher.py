@@ -12,7 +12,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Key, PRNGKeyArray
 
-from interp_jax.nn.shard import split_rows
+from interp_jax.distributions.posterior import split_rows
 
 Scalar = Float[Array, ""]
 _TERMS = 32

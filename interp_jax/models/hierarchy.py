@@ -12,11 +12,11 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float
 
 from interp_jax.distributions.gaussian import Gaussian
-from interp_jax.distributions.posterior import Draw, Keys
+from interp_jax.distributions.posterior import Draw, Keys, split_rows
 from interp_jax.models.cnn_vae import CnnVae, Codes, gaussian_head
 from interp_jax.models.model import halving_sizes, named_parts
 from interp_jax.nn.layers import ACTIVATIONS, dense
-from interp_jax.nn.shard import Shard, split_rows
+from interp_jax.nn.shard import Shard
 from interp_jax.pixels import Images
 
 Latent = Float[Array, "batch _size"]

@@ -15,7 +15,7 @@ from ml_collections import ConfigDict
 from interp_jax.data.labels import MAX_CLASSES, Label
 from interp_jax.data.sequences import Sequences
 from interp_jax.distributions.gaussian import Gaussian
-from interp_jax.distributions.posterior import Draw, Keys
+from interp_jax.distributions.posterior import Draw, Keys, split_rows
 from interp_jax.errors import InputError
 from interp_jax.models import cnn_vae
 from interp_jax.models.cnn_vae import (
@@ -30,7 +30,7 @@ from interp_jax.models.cnn_vae import (
 from interp_jax.models.spec import Grids, Items, Summary, TrainedModel
 from interp_jax.nn.layers import ACTIVATIONS, dense
 from interp_jax.nn.networks import Decoder, Network, descend
-from interp_jax.nn.shard import Shard, joined, local_shard, split_rows
+from interp_jax.nn.shard import Shard, joined, local_shard
 from interp_jax.objectives.elbo import Elbo, draw_batch, observed
 from interp_jax.objectives.objective import Objective, Parts, Step, adam, objective_of
 from interp_jax.pixels import Images

@@ -120,7 +120,7 @@ class UserModel(FlatVae):
 
 
 def _are_codes(array: Any, batch: int) -> bool:
-    shape = getattr(array, "shape", ())
+    shape: tuple[int, ...] = getattr(array, "shape", ())
     return len(shape) > 1 and shape[0] == batch and jnp.issubdtype(array.dtype, jnp.floating)
 
 

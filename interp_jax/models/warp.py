@@ -9,11 +9,12 @@ import numpy as np
 from jaxtyping import Array, Float, Int, Key, PRNGKeyArray, Shaped
 from ml_collections import ConfigDict
 
+from interp_jax.distributions.posterior import split_rows
 from interp_jax.models.model import Interpolant
 from interp_jax.models.spec import ModelSpec, trained_on_t
 from interp_jax.nn.layers import Down, Up, dense
 from interp_jax.nn.networks import Network
-from interp_jax.nn.shard import Shard, local_shard, split_rows
+from interp_jax.nn.shard import Shard, local_shard
 from interp_jax.objectives.iat import triplet_pool
 from interp_jax.objectives.objective import Objective, Parts, Step, adam, objective_of
 from interp_jax.pixels import Images, UnitImages, clipped_error, to_unit

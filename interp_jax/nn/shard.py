@@ -53,16 +53,6 @@ class Shard(NamedTuple):
         return self.total(self.masked(values).sum(0)) / self.size
 
 
-def split_rows(keys: Key[Array, " rows"], count: int) -> Key[Array, "count rows"]:
-    """Several ordinary keys from each row's one.
-
-    Never split those of `Shard.keys` directly: XLA's CPU backend inlines chains of their generator,
-    and compilation then runs out of memory.
-    """
-    ordinary = jax.random.wrap_key_data(jax.random.key_data(keys)[:, :2], impl="threefry2x32")
-    return jax.vmap(lambda key: jax.random.split(key, count), out_axes=1)(ordinary)
-
-
 def whole_batch(size: int) -> Shard:
     """The shard of a device that works alone."""
     return Shard(jnp.arange(size), jnp.ones(size, bool), size, 1)

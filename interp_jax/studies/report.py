@@ -167,7 +167,8 @@ def as_latex(studies: list[Study]) -> str:
 
 def as_html(studies: list[Study], unfinished: list[str]) -> tuple[str, dict[str, bytes]]:
     """The page, and its figures as files, numbered by their section."""
-    sections, files = [], {}
+    sections = []
+    files: dict[str, bytes] = {}
     for number, (name, study, shown, cells) in enumerate(_sections(studies), 1):
         figures = {}
         for title in shown.keys() & FIGURES.keys():
