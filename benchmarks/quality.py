@@ -1,15 +1,15 @@
-"""The best configs against the paper's methods, tuned: the table of docs/best.md.
+"""The best configs beside the no-model rows and the paper's methods: the tables of docs/best.md.
 
-python benchmarks/quality.py [--images FOLDER] [--citation FOLDER] [--only labels,graph]
+python benchmarks/quality.py [--images PATH] [--citation FOLDER] [--only labels,graph] [--no_rivals]
 
-Runs are kept under --root and resume. Both sides of a row have the same splits and triplets.
+Runs are kept under --root and resume. All sides of a row have the same splits and triplets.
 """
 
 import argparse
 import json
 import time
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from interp_jax.config import default_workdir, load_config, override
 from interp_jax.experiment import cli
@@ -20,35 +20,34 @@ class Side(NamedTuple):
 
     config: str
     changes: dict[str, object]
-    rows: tuple[str, ...]
+    row: str = ""
 
 
-NO_LABELS, NEW_OBJECTS = {"train.t": "recovered"}, {"data.split_by": "object"}
+BY_VIEW, BY_GAP, BY_OBJECT = ({"data.split_by": by} for by in ("view", "gap", "object"))
+NO_LABELS = {"train.t": "recovered", **BY_VIEW}
 # The KL weights gave the lowest MSE on the chairs' validation split.
-MLP_DECODE = Side("shapenet:small", {"iat.loss": "mlp_decode", "train.kl_weight": 2e-5}, ("mlp",))
-PLAIN = Side("shapenet:small", {"train.kl_weight": 1e-3}, ())
+MLP_DECODE = Side("shapenet:small", {"iat.loss": "mlp_decode", "train.kl_weight": 2e-5}, "mlp")
+PLAIN = Side("shapenet:small", {"train.kl_weight": 1e-3})
+# Ours, and then the paper's method, if there is one for that setting.
 CONTESTS = {
     # As many steps as fit in the time that mlp_decode trains for.
-    "labels": (Side("best_images:small", {"train.steps": 4500}, ("own",)), MLP_DECODE),
-    "no_labels": (Side("best_images:small", NO_LABELS, ("own",)), PLAIN),
-    "new_objects": tuple(
-        Side("best_images:small", NEW_OBJECTS, (row,)) for row in ("own", "crossfade")
-    ),
+    "labels": (Side("best_images:small", {"train.steps": 4500, **BY_VIEW}, "own"), MLP_DECODE),
+    "no_labels": (Side("best_images:small", NO_LABELS, "own"), PLAIN),
+    "new_objects": (Side("best_images:small", BY_OBJECT, "own"),),
+    "gaps": (Side("best_images:small", BY_GAP, "own"),),
     "graph": (
-        Side("best_graph:small", {}, ("linear",)),
-        Side("citation:small", {"iat.loss": "mlp_decode"}, ("mlp",)),
+        Side("best_graph:small", BY_VIEW, "linear"),
+        Side("citation:small", {"iat.loss": "mlp_decode"}, "mlp"),
     ),
-    "graph_no_labels": (
-        Side("best_graph:small", NO_LABELS, ("linear",)),
-        Side("citation:small", {}, ()),
-    ),
+    "graph_no_labels": (Side("best_graph:small", NO_LABELS, "linear"), Side("citation:small", {})),
+    "graph_gaps": (Side("best_graph:small", BY_GAP, "linear"),),
 }
 
 
 def errors(side: Side, path: str, seed: int, root: str) -> dict[str, float]:
-    """Each of the side's rows' MSE, or 1 - eIoU."""
+    """The MSE, or 1 - eIoU, of every row that is ranked."""
+    from interp_jax.evaluation.metrics import METRICS, as_error
     from interp_jax.experiment.job import is_finished, train_and_evaluate
-    from interp_jax.interpolate import INTERPOLATORS
 
     config = override(load_config(side.config), {**side.changes, "data.path": path, "seed": seed})
     workdir = default_workdir(config, root)
@@ -56,12 +55,12 @@ def errors(side: Side, path: str, seed: int, root: str) -> dict[str, float]:
         start = time.process_time()
         train_and_evaluate(config, workdir)
         print(f"{workdir}: {time.process_time() - start:.0f} CPU seconds", flush=True)
-    methods = json.loads(Path(workdir, "results.json").read_text())["methods"]
+    results = json.loads(Path(workdir, "results.json").read_text())
+    metric, unranked = (results["protocol"][key] for key in ("primary_metric", "unranked"))
     return {
-        row: methods[row]["mse"]["mean"]
-        if "mse" in methods[row]
-        else 1 - methods[row]["eiou"]["mean"]
-        for row in side.rows or INTERPOLATORS
+        name: as_error(row[metric]["mean"], METRICS[metric])
+        for name, row in results["methods"].items()
+        if name not in unranked
     }
 
 
@@ -70,36 +69,42 @@ def main() -> None:
     parser.add_argument("--images", default="", help="default: the stand-in chairs")
     parser.add_argument("--citation", default="", help="SNAP's files (default: download)")
     parser.add_argument("--only", default=",".join(CONTESTS))
+    parser.add_argument("--no_rivals", action="store_true", help="leave out the paper's methods")
     parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
     parser.add_argument("--root", default="runs")
     flags = parser.parse_args()
 
-    import numpy as np
     import pandas as pd
 
     from interp_jax.evaluation.intervals import Units, estimate
+    from interp_jax.evaluation.rows import BASELINES
 
-    seeds = Units(np.array(flags.seeds), np.array(flags.seeds)[:, None])
-
-    def interval(values: np.ndarray) -> str:
-        mean, _, high = estimate(values, seeds)
+    def interval(values: Any) -> str:
+        mean, _, high = estimate(values.to_numpy(), Units.apart(len(values)))
         return f"{mean:.4f}" + ("" if high is None else f" ±{high - mean:.4f}")
+
+    def best(table: Any) -> Any:
+        return table[table.mean().idxmin()]
 
     print(f"Images: {flags.images or 'STAND-IN chairs'}. Errors, with 95% intervals over seeds.")
     for name in flags.only.split(","):
         path = flags.citation if name.startswith("graph") else flags.images
-        tables = (
+        sides = CONTESTS[name][: 1 if flags.no_rivals else None]
+        tables = [
             pd.DataFrame([errors(side, path, seed, flags.root) for seed in flags.seeds])
-            for side in CONTESTS[name]
+            for side in sides
+        ]
+        ours, *rivals = (
+            table[side.row] if side.row else best(table.drop(columns=[*BASELINES], errors="ignore"))
+            for side, table in zip(sides, tables, strict=True)
         )
-        ours, theirs = (table[table.mean().idxmin()] for table in tables)
-        print(
-            f"{name}: ours {interval(ours.to_numpy())}; "
-            f"{theirs.name} {interval(theirs.to_numpy())}; "
-            f"ratio {interval((ours / theirs).to_numpy())}, "
-            f"by seed {(ours / theirs).round(2).tolist()}",
-            flush=True,
-        )
+        print(f"{name}: ours {interval(ours)}")
+        for theirs in (best(tables[0].filter(BASELINES)), *rivals):
+            print(
+                f"  {theirs.name} {interval(theirs)}; ratio {interval(ours / theirs)}, "
+                f"by seed {(ours / theirs).round(2).tolist()}",
+                flush=True,
+            )
 
 
 if __name__ == "__main__":
