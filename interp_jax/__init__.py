@@ -7,6 +7,9 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from interp_jax.comparison.morphing import morph_frames
+    from interp_jax.comparison.paths import evaluate_paths
+    from interp_jax.comparison.protocol import compare_models
     from interp_jax.config import load_config
     from interp_jax.data.sequences import Sequences
     from interp_jax.errors import InputError
@@ -25,14 +28,17 @@ __all__ = [
     "InputError",
     "Run",
     "Sequences",
+    "compare_models",
     "evaluate",
     "evaluate_analogies",
+    "evaluate_paths",
     "evaluate_swaps",
     "invert",
     "load",
     "load_config",
     "load_data",
     "model_grids",
+    "morph_frames",
     "pretrained",
     "train_and_evaluate",
 ]
@@ -41,21 +47,27 @@ _HOMES = {
     "InputError": "errors",
     "LPIPS": "evaluation.lpips",
     "Run": "experiment.run",
-    "pretrained": "models.pretrained",
     "Sequences": "data.sequences",
+    "compare_models": "comparison.protocol",
     "evaluate": "evaluation.protocol",
     "evaluate_analogies": "evaluation.analogies",
+    "evaluate_paths": "comparison.paths",
     "evaluate_swaps": "evaluation.analogies",
     "invert": "inversion",
     "load": "experiment.run",
     "load_config": "config",
     "load_data": "inspect_data",
     "model_grids": "experiment.pictures",
+    "morph_frames": "comparison.morphing",
+    "pretrained": "models.pretrained",
     "train_and_evaluate": "experiment.job",
 }
+_LIBRARIES = ("counts", "geometry", "graphs", "interpolate", "priors", "vectors")
 
 
 def __getattr__(name: str) -> Any:
+    if name in _LIBRARIES:
+        return importlib.import_module(f"{__name__}.{name}")
     if name not in _HOMES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)

@@ -11,7 +11,7 @@ import numpy as np
 from jaxtyping import Float, Int, Shaped
 
 from interp_jax.data import splits
-from interp_jax.data.description import SECONDS_IN, describe, short  # noqa: F401
+from interp_jax.data.description import SECONDS_IN, describe
 from interp_jax.data.splits import SPLITS
 from interp_jax.errors import InputError
 from interp_jax.items import KINDS, ItemKind, kind_name

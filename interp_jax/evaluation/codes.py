@@ -11,7 +11,6 @@ from jaxtyping import Array, Float, Int
 
 from interp_jax.data.triplets import Triplets
 from interp_jax.errors import InputError
-from interp_jax.evaluation.batches import Batches  # noqa: F401
 from interp_jax.items.kind import one_array
 from interp_jax.pixels import AnyArray
 

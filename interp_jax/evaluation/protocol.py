@@ -27,7 +27,7 @@ from interp_jax.interpolate import INTERPOLATORS
 from interp_jax.versions import refuse_faulty_jaxlib
 
 Function = Callable[..., Any]
-_ENCODER_UNITS = (
+ENCODER_UNITS = (
     "The relative error is the squared distance from the middle's own code, over the variance of "
     "the object's codes. The t error is how far in t the item with the nearest code lies from the "
     "middle, as a share of the span."
@@ -159,7 +159,7 @@ def evaluate(
     protocol = {"cases": "triplets", "split": split, "seed": seed, **question(data, drawn, split)}
     protocol |= {
         "primary_metric": kind.primary_metric if decodes else "latent_relative_error",
-        "units": kind.units if decodes else _ENCODER_UNITS,
+        "units": kind.units if decodes else ENCODER_UNITS,
         "unranked": [RECONSTRUCTION] + [LOOKUP] * (not trained_on_t),
     }
     parts = (data.summary(), protocol, units, scores, drawn, latent, labelled)

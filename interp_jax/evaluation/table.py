@@ -7,7 +7,6 @@ from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from interp_jax.evaluation.metrics import METRICS, Metric, metric_in
-from interp_jax.evaluation.rows import ROW_NOTES  # noqa: F401
 
 WIDTH = 100
 # The further tables that results.json may hold.

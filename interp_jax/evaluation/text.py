@@ -10,12 +10,12 @@ from interp_jax.evaluation.table import EXTRAS, WIDTH, aligned, score_table, tab
 from interp_jax.evaluation.verdict import verdict
 
 
-def _wrapped(lines: Iterable[str]) -> str:
+def wrapped(lines: Iterable[str]) -> str:
     return "\n".join(textwrap.fill(line, WIDTH) for line in lines)
 
 
 def _table(board: dict[str, Any], title: str) -> str:
-    parts = (_wrapped([title]), aligned(score_table(board)), _wrapped([table_note(board)]))
+    parts = (wrapped([title]), aligned(score_table(board)), wrapped([table_note(board)]))
     return "\n\n".join(parts)
 
 
@@ -25,7 +25,7 @@ def table_text(board: dict[str, Any]) -> str:
 
 def as_text(results: dict[str, Any]) -> str:
     answer, *details = verdict(results)
-    model = _wrapped(facts(results["model"])) if results["model"] else ""
+    model = wrapped(facts(results["model"])) if results["model"] else ""
     extras = [_table(results[name], title) for name, title in EXTRAS.items() if name in results]
-    parts = [_wrapped([answer]), _wrapped(details), table_text(results), model, *extras]
+    parts = [wrapped([answer]), wrapped(details), table_text(results), model, *extras]
     return "\n\n".join(filter(None, parts))

@@ -1,1 +1,0 @@
-from interp_jax.items.image_metrics import image_metrics  # noqa: F401
