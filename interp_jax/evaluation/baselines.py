@@ -10,29 +10,28 @@ from interp_jax.data.sequences import Sequences
 from interp_jax.data.splits import members_by_group
 from interp_jax.data.triplets import Triplets
 from interp_jax.evaluation.codes import Scores
-from interp_jax.evaluation.scorer import Items, Scorer
+from interp_jax.evaluation.scorer import Items, Predictor, Scorer
 
-Baseline = Callable[[Triplets], Any]
 # One more than the three items of a triplet, none of which may be used.
 _MATCHES = 4
 
 
 def baselines(
     data: Sequences, labelled: Items, ends: Int[np.ndarray, "..."]
-) -> dict[str, Baseline]:
+) -> dict[str, Predictor]:
     """The rows that apply to `data`, for triplets whose first and last items are among `ends`.
 
     `labelled` are the training items whose t is known.
     """
     kind, x = data.item_kind, data.x
 
-    def from_ends(method: Callable[..., Any]) -> Baseline:
+    def from_ends(method: Callable[..., Any]) -> Predictor:
         return lambda batch: method(x[batch.items[:, 0]], x[batch.items[:, 2]], batch.lam)
 
     def nearest(batch: Triplets) -> Any:
         return kind.blend(x[batch.nearer], x[batch.nearer], np.zeros_like(batch.lam))
 
-    rows: dict[str, Baseline] = {"nearest": nearest, "crossfade": from_ends(kind.blend)}
+    rows: dict[str, Predictor] = {"nearest": nearest, "crossfade": from_ends(kind.blend)}
     rows |= {name: from_ends(method) for name, method in kind.baselines.items()}
     if len(labelled) >= (_MATCHES if np.isin(ends, labelled).any() else 1):
         rows["lookup"] = _lookup(data, labelled, np.unique(ends))
@@ -45,12 +44,12 @@ def score_baselines(scorer: Scorer, labelled: Items, triplets: Triplets) -> dict
     order = np.lexsort((triplets.items[:, 2], triplets.items[:, 0]))
     scores = {}
     for name, predict in baselines(scorer.data, labelled, np.concatenate(ends)).items():
-        row = scorer.for_blends.score(lambda batch, f=predict: (f(batch), {}), triplets.take(order))
+        row = scorer.for_blends.score(predict, triplets.take(order))
         scores[name] = {metric: values[np.argsort(order)] for metric, values in row.items()}
     return scores
 
 
-def _lookup(data: Sequences, labelled: Items, ends: Items) -> Baseline:
+def _lookup(data: Sequences, labelled: Items, ends: Items) -> Predictor:
     """What remembering the training items and their t achieves.
 
     Each end is matched to its most similar training item, and the two matches' t are interpolated.
@@ -78,7 +77,9 @@ def _lookup(data: Sequences, labelled: Items, ends: Items) -> Baseline:
             strict=True,
         )
         x = data.x
-        return data.item_kind.blend(x[np.array(before)], x[np.array(after)], np.float32(weight))
+        return data.item_kind.blend(
+            x[np.array(before)], x[np.array(after)], np.array(weight, np.float32)
+        )
 
     return predict
 

@@ -18,6 +18,11 @@ def full_precision() -> Any:
     return jax.default_matmul_precision("highest")
 
 
+def chosen_device() -> Any:
+    """The one that `jax.default_device` has set, or None."""
+    return jax.default_device.value
+
+
 class Batches(NamedTuple):
     """If `padded`, every batch has one size, so that a jitted function compiles once."""
 
@@ -40,8 +45,7 @@ class Batches(NamedTuple):
         each = -(-count // (self.size * hosts)) * self.size
         rows = np.minimum(host * each + np.arange(each), count - 1).reshape(-1, self.size)
         devices: list[Any] = jax.local_devices()
-        if len(devices) == 1 or jax.config.jax_default_device:
-            devices = [jax.config.jax_default_device]
+        devices = [chosen_device()] if len(devices) == 1 or chosen_device() else devices
         parts: list[Any] = []
         for number, batch in enumerate(rows):
             with jax.default_device(devices[number % len(devices)]):

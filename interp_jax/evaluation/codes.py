@@ -11,6 +11,7 @@ from jaxtyping import Array, Float, Int
 
 from interp_jax.data.triplets import Triplets
 from interp_jax.errors import InputError
+from interp_jax.evaluation.batches import chosen_device
 from interp_jax.items.kind import one_array
 from interp_jax.pixels import AnyArray
 
@@ -44,7 +45,7 @@ class Codes:
         places = np.searchsorted(self.items, items)
         if not (self.takes_jax and _has_own_memory() and self.table.nbytes <= _RESIDENT_BYTES):
             return self.as_given(self.table[places])
-        device = jax.config.jax_default_device
+        device = chosen_device()
         if device not in self._on_device:
             self._on_device[device] = jnp.asarray(self.table)
         return jnp.take(self._on_device[device], places, axis=0)

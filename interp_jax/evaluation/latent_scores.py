@@ -1,5 +1,6 @@
 """Scores of a path that need no decoder, and that can rank different encoders."""
 
+import functools
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -65,21 +66,24 @@ def _scores(
     for _, rows in members_by_group(data.group[triplets.items[:, 0]]):
         own = triplets.take(rows)
         items = np.unique(own.items)
-        measure = _measure(data, items, vectors(items))
+        measure = _measure(data, own, items, vectors(items))
         for name, path in paths.items():
-            found = batches.map(lambda r, f=path, o=own, m=measure: m(f, o.take(r)), len(rows))
+            found = batches.map(functools.partial(measure, path), len(rows))
             for metric, values in found.items():
                 scores[name].setdefault(metric, np.empty(len(triplets.items)))[rows] = values
     return scores
 
 
-def _measure(data: Sequences, items: np.ndarray, z: Vectors) -> Callable[[Path, Triplets], Scores]:
+def _measure(
+    data: Sequences, triplets: Triplets, items: np.ndarray, z: Vectors
+) -> Callable[..., Scores]:
     """For one object, whose scored `items` have the codes `z`."""
     centre = z.mean(0, keepdims=True)
     z = z - centre
     norms = np.vecdot(z, z)
 
-    def measure(path: Path, batch: Triplets) -> Scores:
+    def measure(path: Path, rows: np.ndarray) -> Scores:
+        batch = triplets.take(rows)
         guess = np.asarray(path(batch), np.float32) - centre
         miss = guess - z[np.searchsorted(items, batch.items[:, 1])]
         # Codes that are all alike say no more than their mean does, and that scores 1.

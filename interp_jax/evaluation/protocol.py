@@ -22,7 +22,7 @@ from interp_jax.evaluation.program_memory import make_room
 from interp_jax.evaluation.question import question, scorable_triplets
 from interp_jax.evaluation.results import Results
 from interp_jax.evaluation.rows import BASELINES, LOOKUP, RECONSTRUCTION
-from interp_jax.evaluation.scorer import Items, Scorer
+from interp_jax.evaluation.scorer import Items, Predictor, Scorer
 from interp_jax.interpolate import INTERPOLATORS
 from interp_jax.versions import refuse_faulty_jaxlib
 
@@ -125,7 +125,7 @@ def evaluate(
     total = len(drawn.items) * (len(interpolators) * (decode is not None) + len(methods))
     bar = tqdm(desc=label, total=total, unit="triplet", disable=not (progress and total))
     scores: dict[str, Scores] = {}
-    predictors: dict[str, Callable[[Triplets], Any]] = {}
+    predictors: dict[str, Predictor] = {}
     floor: dict[str, Scores] = {}
     latent: dict[str, Any] = {}
     with full_precision(), bar:
@@ -144,8 +144,8 @@ def evaluate(
                 scores[name] = counted.score_interpolator(codes, interpolator, drawn)
                 predictors[name] = codes.path(interpolator)
         for name, method in methods.items():
-            predictors[name] = predict = scorer.from_ends(method)
-            scores[name] = counted.score(lambda batch, f=predict: (f(batch), {}), drawn)
+            predictors[name] = scorer.from_ends(method)
+            scores[name] = counted.score(predictors[name], drawn)
         if decodes:
             scores |= score_baselines(scorer, labelled, drawn) if baselines is None else baselines
         if encode is not None and (latent_scores or decode is None):

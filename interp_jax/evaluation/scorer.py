@@ -15,8 +15,8 @@ from interp_jax.evaluation.codes import Codes, Interpolator, Scores, encode_item
 from interp_jax.evaluation.metrics import latent_metrics
 from interp_jax.items.kind import Columns, one_array
 
-# From a batch of triplets to what was predicted for them, and any metrics found on the way.
-Predictor = Callable[[Triplets], tuple[Any, Columns]]
+# From a batch of triplets to what was predicted for them.
+Predictor = Callable[[Triplets], Any]
 Items = Int[np.ndarray, " items"]
 _THRESHOLD_TRIPLETS = 200
 
@@ -59,7 +59,7 @@ class Scorer(NamedTuple):
     def inputs(self, items: Items) -> Any:
         return self.data.item_kind.inputs(self.data.x[items])
 
-    def from_ends(self, method: Callable[..., Any]) -> Callable[[Triplets], Any]:
+    def from_ends(self, method: Callable[..., Any]) -> Predictor:
         """For a method `f(x1, x2, lam)`."""
         return lambda batch: method(*map(self.inputs, batch.items.T[::2]), batch.lam)
 
@@ -93,22 +93,22 @@ class Scorer(NamedTuple):
 
     def score(self, predict: Predictor, triplets: Triplets) -> Scores:
         """Each triplet's metrics."""
-
-        def compared(batch: Triplets) -> Columns:
-            decoded, more = predict(batch)
-            columns = self.compare(decoded, batch.items[:, 1])
-            return columns | {"own": columns["own"] | more}
-
-        return self._scores(compared, triplets)
+        return self._scores(lambda batch: self.compare(predict(batch), batch.items[:, 1]), triplets)
 
     def score_interpolator(
         self, codes: Codes, interpolator: Interpolator, triplets: Triplets
     ) -> Scores:
-        def predict(batch: Triplets) -> tuple[Any, Columns]:
-            z = codes.between(interpolator, batch.items[:, ::2], batch.lam)
-            return codes.decode(z), latent_metrics(z, codes.of(batch.items[:, 1]))
+        """The same, and how far the interpolated code is from the middle's own."""
 
-        return self.score(predict, triplets)
+        def compared(batch: Triplets) -> Columns:
+            z, middles = (
+                codes.between(interpolator, batch.items[:, ::2], batch.lam),
+                batch.items[:, 1],
+            )
+            columns = self.compare(codes.decode(z), middles)
+            return columns | {"own": columns["own"] | latent_metrics(z, codes.of(middles))}
+
+        return self._scores(compared, triplets)
 
     def score_middles(self, predict: Callable[[Items], Any], triplets: Triplets) -> Scores:
         """For a function of the middle items alone, each of which is passed to it once."""

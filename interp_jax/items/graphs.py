@@ -132,7 +132,7 @@ class GraphKind(ItemKind):
         else:
             matrices = np.zeros((len(prediction.chances), x.nodes, x.nodes), np.float32)
             matrices[:, x.senders, x.receivers] = prediction.chances
-        matrices[:, *np.diag_indices(x.nodes)] = 0
+        matrices[:, np.eye(x.nodes, dtype=bool)] = 0
         return matrices
 
     def draw(self, prediction: Prediction, truth: Snapshots, threshold: int | None) -> Columns:

@@ -39,7 +39,7 @@ class ImageKind(ItemKind):
         return to_unit(x)
 
     def ordering_features(self, x: Images) -> list[Float[np.ndarray, "items _n"]]:
-        return image_features.ordering_features(x)
+        return image_features.ordering_features(np.asarray(x))
 
     def error(self, decoded: UnitImages, x: Images) -> Float[Array, " batch"]:
         """The mean squared error for pixels in [-1, 1], as in the tables."""

@@ -1,6 +1,6 @@
 """The report on one evaluation: an HTML page that needs no other file, and its figures."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import jinja2
@@ -95,7 +95,7 @@ def report(
     return page, files
 
 
-def _leading_rows(example: Example, results: dict[str, Any]) -> Mapping[str, Any]:
+def _leading_rows(example: Example, results: dict[str, Any]) -> dict[str, Any]:
     """The truth, the best method, and the no-model rows. A copy of one end is shown if it wins."""
     best = (results["among_methods"]["best"], (results["verdict"] or {}).get("baseline"))
     names = [TRUTH, *best, *(name for name in BASELINES if name != "nearest")]
