@@ -14,4 +14,5 @@ def get_config(variant: str = "") -> ConfigDict:
     config = load_config(f"{shipped_configs() / 'graph.py'}:{variant}")
     config.name = "citation"
     config.data.kind = "citation"
+    config.data.split_by = "paper"
     return config

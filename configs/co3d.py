@@ -13,6 +13,7 @@ from interp_jax.config import base, is_small
 def get_config(variant: str = "") -> ConfigDict:
     config = base("co3d")
     config.data.kind = "co3d"
+    config.data.split_by = "paper"
     config.data.max_objects = 434
     config.data.max_views = 100
     config.data.fractions = (0.6, 0.2, 0.2)

@@ -14,4 +14,5 @@ def get_config(variant: str = "") -> ConfigDict:
     config = load_config(f"{shipped_configs() / 'images.py'}:{variant}")
     config.name = "shapenet"
     config.data.kind = "chairs"
+    config.data.split_by = "paper"
     return config
