@@ -10,7 +10,7 @@ from pathlib import Path
 from benchmarks.race import COMPILED, Contest, Timing, race
 
 GROUPS = ("cnn", "graph", "evaluation", "interpolators", "geodesics", "survey")
-GROUPS += ("reading", "rendering", "startup")
+GROUPS += ("reading", "rendering", "startup", "comparison")
 _HEADER = ("Work", "Ours", "Fastest peer", "Ratio", "Target", "Limit", "Cold, s", "Peak, GB")
 
 
