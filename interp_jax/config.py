@@ -179,7 +179,7 @@ def flatten(config: ConfigDict) -> dict[str, Any]:
         if isinstance(value, ConfigDict):
             flat |= {f"{key}.{inner}": item for inner, item in flatten(value).items()}
         else:
-            flat[key] = value
+            flat[key] = _tupled(value)
     return flat
 
 
@@ -199,7 +199,7 @@ def override(config: ConfigDict, values: Mapping[str, Any]) -> ConfigDict:
     for key, value in values.items():
         *sections, leaf = key.split(".")
         if key == OPTIONS + leaf:
-            value = as_option(_literal(value) if isinstance(value, str) else value)
+            value = _tupled(_literal(value) if isinstance(value, str) else value)
         elif key in known:
             kind = (
                 _section(defaults, sections).get_type(leaf) if key in built_in else type(known[key])
@@ -225,9 +225,9 @@ def unknown_key(key: str, known: Iterable[str]) -> InputError:
     return InputError(f"unknown config key {key!r}{hint}")
 
 
-def as_option(value: Any) -> Any:
-    """Lists become tuples, since a Flax module must be hashable."""
-    return tuple(map(as_option, value)) if isinstance(value, list | tuple) else value
+def _tupled(value: Any) -> Any:
+    """Lists become tuples, so that saving as JSON changes nothing and a module is hashable."""
+    return tuple(map(_tupled, value)) if isinstance(value, list | tuple) else value
 
 
 def _literal(text: str) -> Any:

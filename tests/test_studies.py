@@ -64,14 +64,14 @@ def invent(root, seeds, name="shapenet", sweeps=PAPER, changes=(), data=(), late
         if config.model.name == "vmf":
             level, offsets = level - 0.2, {k: v for k, v in offsets.items() if k != "linear"}
         scores = {k: {"mse": level + v + rng.normal(0, 1e-3, 40)} for k, v in offsets.items()}
-        board = Scoreboard(
+        table = Scoreboard(
             data, {"primary_metric": "mse", "split": "test", "cases": "triplets"}, units, scores
         )
         run = {"step": config.train.steps, "settings": stored_settings(config)}
         workdir = root / trial.workdir
         workdir.mkdir()
         (workdir / "experiment.json").write_text(json.dumps({"fingerprint": f"{config.seed}"}))
-        results = board.to_dict() | {
+        results = table.to_dict() | {
             "format_version": 1,
             "run": run,
             "latent": {"size": latent_size},

@@ -259,6 +259,16 @@ def test_a_module_that_does_not_fit_is_told_why(name, changes, message):
         checks.refuse_unread_settings(config_of(name, **changes), signals().summary())
 
 
+@pytest.mark.parametrize("value", [nn.relu, "64", {"a": 1}])
+def test_an_option_that_would_not_load_again_is_refused(value):
+    config = config_of("Plain")
+    config.model.options.widths = [1, [2, 3]]
+    checks.check(config)
+    config.model.options.other = value
+    with pytest.raises(InputError, match="cannot be saved"):
+        checks.check(config)
+
+
 @pytest.mark.parametrize(
     ("name", "message"),
     [

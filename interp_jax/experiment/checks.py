@@ -1,12 +1,21 @@
 """The checks on settings. Those that only one model has are in that model's file."""
 
+import json
 import math
 from collections.abc import Collection
 from typing import Any
 
 from ml_collections import ConfigDict
 
-from interp_jax.config import OPTIONS, base, flatten, load_config, shipped_configs, unknown_key
+from interp_jax.config import (
+    OPTIONS,
+    base,
+    flatten,
+    load_config,
+    override,
+    shipped_configs,
+    unknown_key,
+)
 from interp_jax.data.readers import registry
 from interp_jax.data.splits import SPLITS
 from interp_jax.errors import InputError, check_values
@@ -68,8 +77,10 @@ _RANGES = {
 def check(config: ConfigDict) -> None:
     """Refuses all that can be refused without the data."""
     settings, known = flatten(config), flatten(base())
-    for key in settings:
-        if key not in known and not key.startswith(OPTIONS):
+    for key, value in settings.items():
+        if key.startswith(OPTIONS):
+            _check_option(key, value)
+        elif key not in known:
             raise unknown_key(key, known)
     if missing := [key for key in known if key not in settings]:
         raise InputError(f"the config has no {missing[0]}; start it from interp_jax.config.base()")
@@ -83,6 +94,16 @@ def check(config: ConfigDict) -> None:
         )
     if config.model.name not in ALIASES:
         find_spec(config.model.name).check(config)
+
+
+def _check_option(key: str, value: Any) -> None:
+    """The run could not be loaded again with a value that its JSON record would change."""
+    saved = json.loads(json.dumps(value, default=lambda _: None))
+    if "." in key.removeprefix(OPTIONS) or flatten(override(base(), {key: saved}))[key] != value:
+        raise InputError(
+            f"{key} cannot be saved as {value!r}; an option is a number, a bool, None, a word, "
+            "or a tuple of those"
+        )
 
 
 def refuse_unread_settings(config: ConfigDict, summary: Summary) -> None:

@@ -76,9 +76,7 @@ def trained_model(run: Run, data: Sequences) -> TrainedModel:
     config = run.config
     items = np.random.default_rng(config.seed).permutation(data.indices(config.eval.split))
     items = np.sort(items[: config.eval.item_count])
-    return TrainedModel(
-        config, run.model, run.variables, run.encode, run.decode, data, items, Batches.of(data)
-    )
+    return TrainedModel(config, run.model, run.variables, run.encode, run.decode, data, items)
 
 
 def score_run(run: Run, data: Sequences) -> RunResults:

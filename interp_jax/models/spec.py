@@ -37,7 +37,10 @@ class TrainedModel(NamedTuple):
     decode: Callable[[Any], Any]
     data: Sequences
     items: Items
-    batches: Batches
+
+    @property
+    def batches(self) -> Batches:
+        return Batches.of(self.data)
 
     def codes(self) -> Float[np.ndarray, "items ..."]:
         def encode(rows: np.ndarray) -> dict[str, Any]:

@@ -16,7 +16,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float, PRNGKeyArray
 from ml_collections import ConfigDict
 
-from interp_jax.config import OPTIONS, as_option, base
+from interp_jax.config import OPTIONS, base, flatten
 from interp_jax.distributions.gaussian import Gaussian
 from interp_jax.distributions.posterior import Keys, Point
 from interp_jax.errors import InputError
@@ -137,7 +137,7 @@ def _fields(module_class: type[nn.Module]) -> dict[str, Any]:
 
 
 def _construct(module_class: type[nn.Module], config: ConfigDict, summary: Summary) -> nn.Module:
-    fields, options = _fields(module_class), config.model.options.to_dict()
+    fields, options = _fields(module_class), flatten(config.model.options)
     if unknown := sorted(options.keys() - fields.keys()):
         known = ", ".join(fields) or "none"
         raise InputError(f"{OPTIONS}{unknown[0]} is not one of its fields, which are: {known}")
@@ -147,9 +147,8 @@ def _construct(module_class: type[nn.Module], config: ConfigDict, summary: Summa
         given["latent_dim"] = size
     if "latent_dim" in given.keys() & options.keys():
         raise InputError(f"set model.latent_dim, and not {OPTIONS}latent_dim as well")
-    # Lists become tuples, as they do when the run is loaded.
     arguments = {name: value for name, value in given.items() if name in fields}
-    return module_class(**arguments | {name: as_option(v) for name, v in options.items()})
+    return module_class(**arguments | options)
 
 
 @contextlib.contextmanager

@@ -174,50 +174,42 @@ def data_settings(run: Finished) -> Settings:
 
 def _with_data_told_apart(runs: list[Finished]) -> list[Finished]:
     """Adds the setting `data.content`, which differs where one path has held different data."""
-    by_path = collections.defaultdict(list)
+    alike = collections.defaultdict(list)
     for run in runs:
-        by_path[json.dumps(data_settings(run))].append(run)
+        outline = json.dumps([run.results["data"].get(key) for key in _OUTLINE])
+        alike[json.dumps(data_settings(run)), outline].append(run)
     return [
-        run._replace(settings=run.settings | {"data.content": content})
-        for own in by_path.values()
-        for run, content in zip(own, _contents(own), strict=True)
+        run._replace(settings=run.settings | {"data.content": content[:8]})
+        for (_, outline), own in alike.items()
+        for run, content in zip(own, _contents(own, outline), strict=True)
     ]
 
 
-def _contents(runs: list[Finished]) -> list[str]:
-    """A name for each run's data, or empty ones if nothing shows that the data differs.
+def _contents(runs: list[Finished], outline: str) -> list[str]:
+    """A hash for the data of each of some runs whose summaries have the same `outline`.
 
-    Results from before 0.4 have no hash of the content. Their summaries may differ, or one seed may
-    have two fingerprints; then nothing says which seeds belong together, and each stands alone.
+    Results from before 0.4 have none. They are taken to share the others' data unless some seed has
+    two fingerprints. If they disagree among themselves, nothing says which seeds belong together.
     """
 
-    def outline(run: Finished) -> str:
-        return json.dumps([run.results["data"].get(key) for key in _OUTLINE])
-
-    def ambiguous(some: list[Finished]) -> bool:
+    def disagree(some: list[Finished]) -> bool:
         pairs = {(run.settings["seed"], run.fingerprint) for run in some}
         return len(pairs) > len(dict(pairs))
 
-    def name(run: Finished) -> str:
-        alike = [other for other in runs if outline(other) == outline(run)]
-        older = [other for other in alike if "content" not in other.results["data"]]
-        known = {other.results["data"].get("content") for other in alike} - {None}
-        if len(known) == 1 and not ambiguous(alike):
-            return known.pop()
-        evidence = f"{outline(run)} {ambiguous(older) and run.fingerprint}"
-        return run.results["data"].get("content") or hashlib.sha256(evidence.encode()).hexdigest()
-
-    names = [name(run)[:8] for run in runs]
-    return names if len(set(names)) > 1 else [""] * len(runs)
+    hashes = [run.results["data"].get("content") for run in runs]
+    if len(known := set(filter(None, hashes))) == 1 and not disagree(runs):
+        return [*known] * len(runs)
+    apart = disagree([run for run, content in zip(runs, hashes, strict=True) if not content])
+    return [
+        content or hashlib.sha256(f"{outline} {apart and run.fingerprint}".encode()).hexdigest()
+        for run, content in zip(runs, hashes, strict=True)
+    ]
 
 
 def _record(folder: epath.Path) -> epath.Path:
     """A run that was scored again has those results in a folder of `evaluations`."""
-    return (
-        folder.parent.parent
-        if folder.parent.name == "evaluations" and not is_started(folder)
-        else folder
-    ) / "experiment.json"
+    rescored = folder.parent.name == "evaluations" and not is_started(folder)
+    return (folder.parent.parent if rescored else folder) / "experiment.json"
 
 
 def _workdirs(folder: epath.Path) -> list[epath.Path]:
