@@ -199,6 +199,7 @@ def override(config: ConfigDict, values: Mapping[str, Any]) -> ConfigDict:
     for key, value in values.items():
         *sections, leaf = key.split(".")
         if key == OPTIONS + leaf:
+            config.model.options.unlock()
             value = _tupled(_literal(value) if isinstance(value, str) else value)
         elif key in known:
             kind = (
@@ -207,8 +208,8 @@ def override(config: ConfigDict, values: Mapping[str, Any]) -> ConfigDict:
             value = _as_type(key, value, kind)
         else:
             raise unknown_key(key, known)
-        with config.ignore_type(), (section := _section(config, sections)).unlocked():
-            section[leaf] = value
+        with config.ignore_type():
+            _section(config, sections)[leaf] = value
     return config
 
 
