@@ -9,6 +9,7 @@ from importlib import metadata
 from pathlib import Path
 from types import SimpleNamespace
 
+import numpy as np
 import pytest
 
 nbformat = pytest.importorskip("nbformat")
@@ -93,7 +94,7 @@ def content(tmp_path_factory):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("name", CHECKS)
-def test_a_notebook_runs(name, content, tiny_settings, tmp_path, monkeypatch):
+def test_a_notebook_runs(name, content, spots, tmp_path, monkeypatch):
     nbclient = pytest.importorskip("nbclient")
     pytest.importorskip("torch" if name == "own_model" else "ipywidgets")
     python = sys.executable
@@ -110,9 +111,11 @@ def test_a_notebook_runs(name, content, tiny_settings, tmp_path, monkeypatch):
     install = install_cell(notebook)
     install.source = install.source.replace(DEFAULT_SOURCE, str(content / "interp_jax"))
     (parameters,) = (cell for cell in notebook.cells if cell.metadata.get("tags") == ["parameters"])
-    steps = 300 if name == "own_model" else 10
+    # Four objects are split by view. With three, each held-out triplet would have lam = 0.5.
+    objects, steps = (4, 300) if name == "own_model" else (3, 10)
+    np.savez(tmp_path / "spots.npz", **spots(objects))
     parameters.source += (
-        f"\nDATA_PATH, STEPS, TRIPLETS = {tiny_settings['data.path']!r}, {steps}, 30"
+        f"\nDATA_PATH, STEPS, TRIPLETS = {str(tmp_path / 'spots.npz')!r}, {steps}, 30"
     )
     loaded_by_colab = "import matplotlib.pyplot, numpy, pandas, PIL.Image"
     notebook.cells.insert(0, nbformat.v4.new_code_cell(loaded_by_colab))
