@@ -14,8 +14,6 @@ import numpy as np
 import scipy.stats
 
 import interp_jax
-from interp_jax.comparison.paths import evaluate_paths
-from interp_jax.comparison.protocol import compare_models
 from interp_jax.config import default_workdir, override
 from interp_jax.evaluation.metrics import METRICS
 from interp_jax.evaluation.rows import BASELINES, PIXELS
@@ -133,11 +131,12 @@ def main() -> None:
         data, folder = interp_jax.load_data(**settings), flags.output / name
         configs = {} if flags.published_only else CONFIGS
         decoders = DECODERS | {n: _trained(c, settings, flags.output) for n, c in configs.items()}
-        comparison = compare_models(
+        comparison = interp_jax.compare_models(
             decoders | ENCODERS, data, triplets=task.triplets, examples=1, output=folder, **_OPTIONS
         )
         ends = comparison.tables["items"].units.items[:: task.triplets // task.pairs, ::2]
-        paths = evaluate_paths(
+        del decoders["DDPM"]  # each of its frames costs as much as eight of SD-VAE's
+        paths = interp_jax.evaluate_paths(
             decoders, data, ends=ends, frames=_PATH_FRAMES, output=folder / "paths", **_OPTIONS
         )
         tables = _tables(comparison.to_dict(), paths.to_dict()["tables"]["paths"])

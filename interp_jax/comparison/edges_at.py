@@ -87,15 +87,13 @@ def _threshold(entry: Entry, interpolator: str) -> float:
 
 
 def _as_t(time: Any, data: Sequences) -> float:
-    cells = pd.Series([str(time)], name="time")
-    cells.attrs["path"] = "the times given"
-    parsed = parse_times(cells)
-    if parsed.dates and data.time_unit:
-        return parsed.values[0] * SECONDS_IN["days"] / SECONDS_IN[data.time_unit] - data.time_origin
-    if parsed.dates or data.time_unit == "days":
-        kind = "dates, such as 2024-01-31" if data.time_unit else "numbers"
-        raise InputError(f"the data's times are {kind}, and {time} is not one")
-    return parsed.values[0]
+    parsed = parse_times(pd.Series([str(time)]), "auto" if data.time_unit else "number")
+    if not data.time_unit:
+        return parsed.values[0]
+    if not parsed.time_unit:
+        raise InputError(f"the data's times are dates, such as 2024-01-31, and {time} is not one")
+    seconds = parsed.values[0] * SECONDS_IN[parsed.time_unit]
+    return seconds / SECONDS_IN[data.time_unit] - data.time_origin
 
 
 def _ends(data: Sequences, t: float, between: list[float], at: Any) -> np.ndarray:

@@ -12,6 +12,7 @@ from interp_jax.comparison.text import as_text
 from interp_jax.evaluation.codes import Scores
 from interp_jax.evaluation.intervals import Units
 from interp_jax.evaluation.metrics import Metric
+from interp_jax.evaluation.protocol import ENCODER_UNITS
 from interp_jax.evaluation.rows import BASELINES, LOOKUP, PIXELS, RECONSTRUCTION
 from interp_jax.evaluation.scoreboard import Scoreboard
 
@@ -20,11 +21,7 @@ NO_MODEL = "the no-model rows"
 _OF_CODES = ("latent_relative_error", "t_error")
 # These depend on the codes' scale and origin, so they cannot rank two models.
 _NOT_COMPARABLE = ("latent_mse", "latent_cosine_distance")
-_CODE_UNITS = (
-    "The relative error is the squared distance from the middle's own code, over the variance of "
-    "the object's codes. The t error is how far in t the item with the nearest code lies from the "
-    "middle, as a share of the span. A model's nearest row copies the nearer end's code."
-)
+_CODE_UNITS = f"{ENCODER_UNITS} A model's nearest row copies the nearer end's code."
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)

@@ -1,13 +1,11 @@
 """A comparison in words and in cells of text."""
 
-import textwrap
 from typing import Any
 
 from interp_jax.data.description import describe
 from interp_jax.evaluation.metrics import metric_in
 from interp_jax.evaluation.rows import BASELINES, PIXELS
 from interp_jax.evaluation.table import (
-    WIDTH,
     Cell,
     Table,
     aligned,
@@ -16,6 +14,7 @@ from interp_jax.evaluation.table import (
     score_table,
     table_note,
 )
+from interp_jax.evaluation.text import wrapped
 
 TITLES = {
     "items": "Decoded items against the true middle",
@@ -63,12 +62,20 @@ def _against_no_model(name: str, model: dict[str, Any], table: dict[str, Any]) -
     own, primary = model["protocol"]["primary_metric"], table["protocol"]["primary_metric"]
     contests = {own: model["verdict"], **model["verdict"]["other_metrics"]}
     clauses = [
-        f"{_OUTCOMES[contests[metric]['outcome']]} {contests[metric]['baseline']} "
+        f"{_OUTCOMES[_outcome(contests[metric])]} {contests[metric]['baseline']} "
         f"by {metric_in(table, metric).label}"
         for metric in dict.fromkeys([primary, own])
     ]
     collapsed = " Its latent COLLAPSED." * model["latent"].get("collapsed", False)
     return f"Against the strongest no-model row, {name} {', and '.join(clauses)}.{collapsed}"
+
+
+def _outcome(contest: dict[str, Any]) -> str:
+    """An evaluation states it for its primary metric only."""
+    by_difference = (
+        "tie" if not contest["difference"]["real"] else "beats" if contest["ahead"] else "loses"
+    )
+    return contest.get("outcome", by_difference)
 
 
 def cells(results: dict[str, Any], key: str) -> Table:
@@ -90,9 +97,6 @@ def cells(results: dict[str, Any], key: str) -> Table:
 
 
 def as_text(results: dict[str, Any]) -> str:
-    def wrapped(lines: list[str]) -> str:
-        return "\n".join(textwrap.fill(line, WIDTH, break_on_hyphens=False) for line in lines)
-
     parts = [wrapped([describe(results["data"])])]
     for key, table in results["tables"].items():
         parts += [TITLES[key].upper(), wrapped(verdicts(results, key))]
