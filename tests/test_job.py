@@ -16,6 +16,7 @@ import interp_jax
 from interp_jax import InputError, train_and_evaluate
 from interp_jax.errors import Diverged
 from interp_jax.experiment.job import is_finished
+from interp_jax.experiment.scoring import encoding_once
 from interp_jax.experiment.workdir import claimed
 from interp_jax.files import locate
 from interp_jax.main import main
@@ -77,9 +78,12 @@ def test_training_learns_to_beat_the_nearer_end(dtype, tiny_config, tmp_path):
 
 def test_a_loaded_run_gives_the_stored_scores(finished):
     run = interp_jax.load(finished)
-    results = interp_jax.evaluate(run.encode, run.decode, run.read_data(), triplets=30).to_dict()
-    stored = json.loads((finished / "results.json").read_text())
-    assert results["methods"]["linear"] == stored["methods"]["linear"]
+    data, stored = run.read_data(), json.loads((finished / "results.json").read_text())
+    # The job encodes in whole batches, and a shorter one may round differently.
+    results = interp_jax.evaluate(encoding_once(run, data).encode, run.decode, data, triplets=30)
+    assert results.to_dict()["methods"]["linear"] == stored["methods"]["linear"]
+    plain = interp_jax.evaluate(run.encode, run.decode, data, triplets=30)
+    assert_allclose(plain.scores["linear"]["mse"], results.scores["linear"]["mse"], rtol=1e-5)
     assert (run.step, run.config.model.latent_dim) == (10, 6)
 
 
