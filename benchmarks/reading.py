@@ -12,11 +12,13 @@ import numpy as np
 import pandas as pd
 from PIL import Image
 
+from benchmarks.peers.edge_lists import sums
 from benchmarks.race import Contest, Rival
 from benchmarks.worker import Entrant
 from interp_jax import load_data
 from interp_jax.config import load_config, override
 from interp_jax.data.readers.registry import read_data
+from interp_jax.data.readers.tables import read_table
 
 _SIZE, _VIEWS = 64, 100
 
@@ -75,6 +77,19 @@ def _contest(make: Callable[[], Path], first: bool, name: str) -> Contest:
     return Contest(name, own, peers if first else {}, target, tolerance=tolerance, environment={})
 
 
+def table(path: Path) -> Entrant:
+    return Entrant(lambda: read_table(path, ["source", "target", "time"]), sums)
+
+
+def _parsing(scratch: Path, name: str) -> Contest:
+    path = _edges(scratch, 10**7)
+    peers = {
+        "pandas.read_csv": Rival("peers.edge_lists:parse", (path, "c")),
+        "pandas.read_csv with pyarrow": Rival("peers.edge_lists:parse", (path, "pyarrow")),
+    }
+    return Contest(name, Rival("reading:table", (path,)), peers, "1x", environment={})
+
+
 def contests(flags: Namespace, scratch: Path) -> dict[str, Callable[[str], Contest]]:
     sources = {
         "1,200 PNGs of 128 x 128": partial(_folder, scratch, 1200, 128, "png"),
@@ -87,4 +102,4 @@ def contests(flags: Namespace, scratch: Path) -> dict[str, Callable[[str], Conte
         f"Reading {name}{'' if first else ', again'}": partial(_contest, make, first)
         for name, make in sources.items()
         for first in (True, False)
-    }
+    } | {"Parsing a table of 10,000,000 rows": partial(_parsing, scratch)}

@@ -144,6 +144,7 @@ def test_a_large_graph_is_cut_and_says_how(tmp_path, rule, words, edges):
         ("", "{s},{r},{d}", {"columns": "0,1,2"}, "columns 1 to 3"),
         ("", "{unix},{s},{r}", {}, "such as 2,3,1"),
         ("source,target,time,until\n", "{s},{r},{d},2024-01-0{s}", {}, "two times, time and until"),
+        ("source,target,year,week\n", "{s},{r},202{s},{d}", {}, "two times, year and week"),
         ("% sym unweighted\n", "{s} {r} {d}", {}, "no fourth column"),
         ("%%MatrixMarket matrix coordinate real general\n4 4 9\n", "{s} {r} {d}", {}, "9 entries"),
         ("", "{s},{r},{d}", {"window": "2 days"}, "plain numbers of no known unit"),
@@ -168,9 +169,19 @@ def test_an_unclear_window_is_refused(tmp_path, window):
         load_data(table(tmp_path), kind="edges", window=window)
 
 
-def test_a_date_and_a_time_of_day_are_one_time(tmp_path):
-    rows = [("a", "b", "2024-01-01,11:00 PM"), ("b", "c", "2024-04-01,1:00 AM")]
-    data = read(table(tmp_path, "{s},{r},{d}", "source,target,date,time\n", rows))
+@pytest.mark.parametrize(
+    ("head", "first", "last"),
+    [
+        ("date,time", "2024-01-01,11:00 PM", "2024-04-01,1:00 AM"),
+        ("time,date", "2300,20240101", "100,20240401"),
+        ("year,month,day,hour", "2024,Jan,1,23", "2024,Apr,1,1"),
+        ("time,tz", "2024-01-02 01:00,+02:00", "2024-04-01 01:00,UTC"),
+    ],
+)
+def test_a_date_and_a_time_of_day_are_one_time(tmp_path, head, first, last):
+    data = read(
+        table(tmp_path, head=f"source,target,{head}\n", rows=[(*"ab", first), (*"bc", last)])
+    )
     assert np.ptp(data.t) == pytest.approx(90 + 2 / 24)
     assert (data.time_unit, data.time_origin, data.x.names) == ("days", 19723, ("a", "b", "c"))
 

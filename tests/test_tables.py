@@ -1,4 +1,5 @@
 import datetime
+import functools
 import gzip
 import random
 
@@ -89,8 +90,9 @@ def test_a_first_row_of_names_with_a_time_is_data(read):
 
 @pytest.mark.parametrize("cell", ["007", "+7", "-0", "1.10", "1e3", "NA", "a#b", "9" * 20, "é 1"])
 @pytest.mark.parametrize("rows_before", [1, 300])
-def test_text_stays_text(read, cell, rows_before):
-    table = read("1,2,3\n" * rows_before + f"{cell},2,3\n")
+@pytest.mark.parametrize(("end", "last"), [("\n", "\n"), ("\r\n", ""), ("\r", "\r")])
+def test_text_stays_text(read, cell, rows_before, end, last):
+    table = read(f"1,2,3{end}" * rows_before + f"{cell},2,3{last}")
     assert table[0].tolist() == ["1"] * rows_before + [cell]
 
 
@@ -208,6 +210,7 @@ def test_dates_are_days_since_1970(times, spelling):
         (["2024-01-31 10:00+02:00", "2024-01-31 11:00"], "line 3: .* has no time zone"),
         (["2024-01-31 10:00 IST", "2024-01-31 11:00 JST"], "unknown time zone"),
         (["12:30", "1:00:10"], "hours and minutes, or minutes and seconds"),
+        (["2.02312E+13"], "has lost digits"),
         (["998", "999", "1.000"], "line 4: '1.000' could hold decimals or thousands"),
         (["240129", "240130", "240131", "240201", "240202"], "a number or a date"),
         (["2023.10", "2023.11", "2023.12", "2024.01"], "a number or a date"),
@@ -227,6 +230,7 @@ def test_bad_times_name_the_line_and_value(times, cells, message):
         (["31/01/65", "13/02/70", "01/03/85"], "auto", ["1965-01-31", "1970-02-13", "1985-03-01"]),
         (["12/31/99", "1/1/00"], "auto", ["1999-12-31", "2000-01-01"]),
         (["1520-01-01", "31 Jan 1600"], "auto", ["1520-01-01", "1600-01-31"]),
+        (["20231231.0", "20240101.0"], "auto", ["2023-12-31", "2024-01-01"]),
         (["202312", "202401"], "auto", ["2023-12-01", "2024-01-01"]),
         (["Dec 2023", "2024-01", "2024Q2"], "auto", ["2023-12-01", "2024-01-01", "2024-04-01"]),
         (["01/02/2024"], "dmy", ["2024-02-01"]),
@@ -244,6 +248,14 @@ DATES += ("%Y%m%d", "%m/%d/%y", "%d-%b-%y")
 CLOCKS = (" %H:%M:%S", "T%H:%M:%S", " %I:%M:%S %p", " %H.%M.%S", " %H:%M:%S%z", "_%H%M%S")
 
 
+def csv_line(separator, always_quoted, cells):
+    def written(cell):
+        quoted = always_quoted or separator in cell or '"' in cell
+        return '"' + cell.replace('"', '""') + '"' if quoted else cell
+
+    return separator.join(map(written, cells))
+
+
 def test_a_table_in_any_spelling_reads_back_equal_or_is_refused(read):
     rng, refused = random.Random(0), 0
     for _ in range(150):
@@ -256,13 +268,7 @@ def test_a_table_in_any_spelling_reads_back_equal_or_is_refused(read):
         ids = [rng.choice(["7", "007", "#a", "é b", "x,y", 'q"q', "NA", "%c"]) for _ in seconds]
         separator, end = rng.choice(",;\t|"), rng.choice(["\n", "\r\n", "\r"])
 
-        def line(cells, always=rng.random() < 0.3, separator=separator):
-            needs = [always or separator in cell or '"' in cell for cell in cells]
-            quoted = ['"' + cell.replace('"', '""') + '"' for cell in cells]
-            return separator.join(
-                q if n else c for c, q, n in zip(cells, quoted, needs, strict=True)
-            )
-
+        line = functools.partial(csv_line, separator, rng.random() < 0.3)
         rows = [line([a, "b", stamp]) for a, stamp in zip(ids, stamps, strict=True)]
         rows.insert(rng.randrange(len(rows)), rng.choice(["", separator * 2, "# a note"]))
         above = rng.choice(["", "\ufeff", f"My edges{end}{end}", f"# made in 2024{end}"])

@@ -19,3 +19,11 @@ def read(file: Path, engine: str, nodes: int = 1000, snapshots: int = 200) -> En
         return born <= np.linspace(edges.time.min(), edges.time.max(), snapshots)[:, None]
 
     return Entrant(work, lambda present: {"edges": present.sum(1)})
+
+
+def sums(table: pd.DataFrame) -> dict[str, np.ndarray]:
+    return {"sums": table.sum().to_numpy(float)}
+
+
+def parse(file: Path, engine: str) -> Entrant:
+    return Entrant(lambda: pd.read_csv(file, engine=engine), sums)

@@ -32,6 +32,8 @@ def test_each_folder_is_a_sequence_and_strays_are_passed_over(tmp_path):
     [
         (["cam2_f9_1080p", "cam2_f10_1080p"], [9, 10]),
         (["frame-1", "frame-2"], [1, 2]),
+        (["cam3-1", "cam3-2"], [1, 2]),
+        (["-2", "-1"], [-2, -1]),
         (["t=-0.5", "t=0.25"], [-0.5, 0.25]),
         (["shot.0009", "shot.0010"], [9, 10]),
         (["1970 (1)", "1970 (2)"], [1, 2]),
@@ -78,6 +80,8 @@ def test_frame_numbers_are_never_taken_for_degrees(tmp_path):
         (["a_9998.png", "a_9999.png", "a_0001.png"], "start again after 9999"),
         (["m20.png", "m10.png", "p5.png", "p15.png"], "differ in more than a number"),
         (["01-02-2024.png", "02-03-2024.png"], "set data.time_format to dmy or mdy"),
+        (["Jan 30.png", "Feb 1.png"], "differ in more than a number"),
+        (["0,5.png", "0,25.png"], "decimal comma"),
         (["1.png", "2.CR2"], "format that is not read"),
         (["a/1.png", "test/1.png"], "named for a split"),
         (["chair/1.png", "mask/1.png"], "could hold an object"),
@@ -206,7 +210,15 @@ def test_exif_times_that_contradict_a_cameras_counter_are_a_question(tmp_path):
     assert levels == [0, 50]
 
 
-@pytest.mark.parametrize("pattern", ["{split}/{name}/{k}.png", "{name}/{split}/{k}.png"])
+@pytest.mark.parametrize(
+    "pattern",
+    [
+        "{split}/{name}/{k}.png",
+        "{name}/{split}/{k}.png",
+        "{split}_images/{name}/{k}.png",
+        "{name}_{split}/{k}.png",
+    ],
+)
 def test_folders_named_for_splits_are_the_split(tmp_path, pattern):
     for name, k in itertools.product("xy", range(6)):
         save(tmp_path / pattern.format(split="Test" if k % 2 else "train", name=name, k=k))
@@ -223,6 +235,12 @@ def test_masks_are_not_objects(tmp_path, pictures, others):
     save(tmp_path / pictures / "1.png", 7), save(tmp_path / others / "1.png")
     data = load_data(tmp_path)
     assert (items(data), data.left_out[0]["count"]) == ([(pictures, 1, 7)], 1)
+
+
+def test_a_train_may_be_an_object(tmp_path):
+    for name in ("train", "test_tube", "chair"):
+        save(tmp_path / name / "1.png")
+    assert set(load_data(tmp_path).group) == {"train", "test_tube", "chair"}
 
 
 def test_renaming_a_flat_folder_changes_nothing(tmp_path):

@@ -50,6 +50,10 @@ def test_a_column_such_as_subject_id_names_the_objects_and_the_rest_are_counted(
     assert data.left_out == [{"what": "column", "count": 1, "reason": "not used: lens"}]
 
 
+def test_a_group_in_two_unicode_forms_is_one(read):
+    assert len(set(read("file,t,group\na.png,1,Zo\u00eb\nb é.png,2,Zoe\u0308\n").group)) == 1
+
+
 def test_a_column_of_angles_may_go_round(read):
     rows = "a.png,0\nb é.png,120\nsub/c#1.png,240\n"
     assert read(f"file,angle\n{rows}").period == 360
@@ -72,6 +76,7 @@ def test_a_split_column_is_kept_unless_a_split_is_asked_for(read):
         ("file,t,chair\na.png,1,x\nb é.png,1,y\n", "line 3: '1' repeats .*data.columns"),
         ("file,t,pot\n" + "".join(f"a.png,{k},{k % 2}\n" for k in range(6)), "'pot' that may tell"),
         ("file,angle,date\na.png,9,2024-01-01\nb é.png,5,2024-01-02\n", "two times"),
+        ("file,t,group\na.png,1,Sofa\nb é.png,2,sofa\n", "set data.id_case"),
         ("file,age\na.png,1\n", "named t or .* it has file, age.*data.columns"),
         ("file,t,split\na.png,1,holdout\n", "line 2: 'holdout' is not train"),
     ],

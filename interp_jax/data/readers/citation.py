@@ -6,9 +6,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import platformdirs
+from jaxtyping import Int
 from ml_collections import ConfigDict
 
 from interp_jax.data.readers.account import left_out
+from interp_jax.data.readers.cells import bad_cell
+from interp_jax.data.readers.columns import Columns
+from interp_jax.data.readers.tables import read_table
 from interp_jax.data.readers.temporal_edges import (
     Events,
     cut,
@@ -19,7 +23,7 @@ from interp_jax.data.readers.temporal_edges import (
     window_length,
     with_snapshots,
 )
-from interp_jax.data.readers.times import DAY
+from interp_jax.data.readers.times import DAY, parse_numbers, parse_times
 from interp_jax.errors import InputError
 
 URL = "https://snap.stanford.edu/data/"
@@ -54,10 +58,16 @@ def dated_citations(folder: Path) -> tuple[Events, tuple[float, float]]:
 def _citations(folder: Path) -> tuple[Events, tuple[float, float], int]:
     """As `dated_citations`, and how many citations have a paper with no date."""
     edges_file, dates_file = SHA256
-    edges = _read(folder, edges_file, {"citing": "int64", "cited": "int64"})
-    dated = _read(folder, dates_file, {"paper": "int64", "date": "datetime64[s]"})
-    days = (dated.groupby("paper").date.min() - pd.Timestamp(0)) / pd.Timedelta(days=1)
+    citing, cited = map(_paper_numbers, _read(folder, edges_file))
+    papers, dates = _read(folder, dates_file)
+    times = parse_times(dates)
+    if times.time_unit != "days":
+        raise bad_cell(dates, dates.notna(), "is not a date such as 2024-01-31")
+    days = pd.Series(times.values).groupby(_paper_numbers(papers)).min()
+    edges = pd.DataFrame({"citing": citing, "cited": cited})
     kept = edges[edges.citing.isin(days.index) & edges.cited.isin(days.index)]
+    if kept.empty:
+        raise InputError(f"no citation in {folder} joins two papers that have dates")
     events = Events.of(kept.citing, kept.cited, np.asarray(days[kept.citing]))
     return events, (days.min(), days.max()), len(edges) - len(kept)
 
@@ -76,13 +86,18 @@ def read_citation(folder: Path, settings: ConfigDict) -> dict[str, Any]:
     return with_snapshots(fields) | {"time_unit": "days", "left_out": account}
 
 
-def _read(folder: Path, name: str, types: dict[str, str]) -> pd.DataFrame:
+def _paper_numbers(cells: pd.Series) -> Int[np.ndarray, " rows"]:
+    """The file of dates writes them with leading zeros, and the file of citations without."""
+    return parse_numbers(cells).astype(np.int64)
+
+
+def _read(folder: Path, name: str) -> list[pd.Series]:
     """Browsers often unpack the files, which gives `Cit-HepPh.txt`."""
     accepted = (name.lower(), name.lower().removesuffix(".gz"))
     files = sorted(file for file in folder.glob("*") if file.name.lower() in accepted)
     if not files:
         raise InputError(f"data.path must be a folder that holds {name}, from {URL}")
-    try:
-        return pd.read_csv(files[0], sep=r"\s+", comment="#", names=list(types)).astype(types)
-    except (OSError, ValueError, EOFError) as error:
-        raise InputError(f"cannot read {files[0]}: {error}") from error
+    columns = Columns(read_table(files[0]), "").unused()
+    if len(columns) != 2:
+        raise InputError(f"{files[0]} must have two columns, as the file at {URL} does")
+    return columns

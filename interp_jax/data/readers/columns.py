@@ -10,6 +10,7 @@ from jaxtyping import Shaped
 from interp_jax.data.readers.account import LeftOut, left_out, listed
 from interp_jax.data.readers.cells import as_text, bad_cell, matches
 from interp_jax.data.readers.dates import MONTH
+from interp_jax.data.readers.ids import merged_cases
 from interp_jax.data.readers.table_layout import plain
 from interp_jax.data.readers.times import Times, parse_times
 from interp_jax.data.splits import SPLIT_NAMES
@@ -18,7 +19,12 @@ from interp_jax.errors import InputError
 GROUP_NAMES = ("group", "object", "sequence", "subject")
 _OTHER_GROUPS = "obj|seq|patient|participant|person|animal|trial|video|clip|scene|series|track"
 _GROUP_LIKE = re.compile(f"({'|'.join(GROUP_NAMES)}|{_OTHER_GROUPS})(id|name|no|nr|num|number)?|id")
-_TIME_LIKE = re.compile(r"(.*(timestamp|datetime)|date|time|year|month|day|hour|minute|second)")
+_MOMENT = "(start|begin|end|stop|first|last|created?|sent|event)"
+_TIME_LIKE = re.compile(
+    rf".*(timestamp|datetime)|{_MOMENT}(time|date|at)|(time|date)({_MOMENT}|\d)?|"
+    "(year|quarter|month|week|day|hour|minute|second)s?"
+)
+_BARE_CLOCK = r"\d|([01]?\d|2[0-3])?[0-5]\d([0-5]\d)?"
 _CLOCK = r"\d\d?:\d\d.{0,18}|\d\d?([.h]\d\d)?\W?[ap]\.?m\.?"
 _DATE = rf"(\d{{1,4}}[-/.] ?\d\d?[-/.] ?\d{{1,4}}|.{{0,15}}\b({MONTH})\b.{{0,6}}\d\d)([ T,].*)?"
 _ZONE = ("timezone", "tz", "zone", "utc_offset")
@@ -34,6 +40,7 @@ class Columns:
         self.has_header = not isinstance(table.columns[0], int)
         # Columns that are empty all the way down come from trailing separators.
         self._unused = [k for k in range(table.shape[1]) if _is_filled(table.iloc[:, k])]
+        self._empty = list(filter(None, table.columns.delete(self._unused))) * self.has_header
 
     def unused(self) -> list[pd.Series]:
         return [self.table.iloc[:, k] for k in self._unused]
@@ -82,13 +89,14 @@ class Columns:
         """Uses the time, which may be split over columns. Any second time must agree with it."""
         found = [cells for cells in self.unused() if is_time(cells, names)]
         parts = self._parts(found)
-        rank = {plain(name): place for place, name in enumerate(names)}
-        if len(parts) > 1:
-            cells = _joined([self.use(part) for part in parts])
-        elif len(found) == 1 and plain(found[0].name) not in rank:
-            cells = self.use(found[0])
-        else:
-            cells = self.named(names)
+        if len(parts) < 2:
+            parts = found if len(found) == 1 else [self.named(names)]
+        zone = self.find(_ZONE)
+        unzoned = _all(parts[-1], r"(.*[ T])?\d\d?:[\d:.]+ ?([ap]m)?|[ap]m")
+        if zone is not None and unzoned and zone.nunique() > 1:
+            parts.append(zone)
+        self.use(*parts)
+        cells = _joined(parts) if parts[1:] else parts[0]
         times = parse_times(cells, time_format)
         if plain(cells.name) == "t":  # whoever names a column t has chosen it
             return cells, times
@@ -110,13 +118,17 @@ class Columns:
 
         days = [c for c in found if _all(c, _DATE + r"|\d{8}") and not _all(c, r".*\d:\d\d.*")]
         clocks = [cells for cells in found if _all(cells, _CLOCK)]
+        # Beside a date, a time of 2300 is eleven at night.
+        time = by_name.get("time")
+        if time is not None and _all(time, _BARE_CLOCK, None) and not _all(time, r"\d{1,3}", None):
+            clocks.append(time)
         date = days if len(days) == 1 else leading("year", "month", "day")
         clock = clocks if len(clocks) == 1 else leading("hour", "minute", "second")
         whole = len(date) == 3 or len(days) == 1
         if not whole or len(found) > len(date) + len(clock):
             return date if len(found) == len(date) else []
-        ends = (self.find(["am_pm", "am/pm"]), self.find(_ZONE)) if clock else ()
-        return [*date, *clock, *(cells for cells in ends if cells is not None)]
+        half = self.find(["am_pm", "am/pm"]) if clock else None
+        return [*date, *clock, *([] if half is None else [half])]
 
     def group(self) -> pd.Series | None:
         """Uses the column of objects, if one has a name such as group or subject_id."""
@@ -126,6 +138,26 @@ class Columns:
             alike = [c for c in self.unused() if is_group_name(c.name) and not c.is_unique]
             found = alike[0] if alike else None
         return None if found is None else self.use(found)
+
+    def object_names(
+        self, cells: pd.Series | None, id_case: str
+    ) -> tuple[Shaped[np.ndarray, " rows"], list[str]]:
+        """Each row's object, from a column or from none, and a note if that is not named group."""
+        if cells is None:
+            return np.full(len(self.table), "all"), []
+        if (empty := cells.eq("")).any():
+            raise bad_cell(cells, empty, "is empty; every row needs a group")
+        names = cells.to_numpy(str)
+        spellings, spelling = np.unique(names, return_inverse=True)
+        number, _ = merged_cases(pd.Series(spellings).str.normalize("NFKC"), id_case, self.path)
+        first = np.unique(number, return_index=True)[1]
+        label = self.label(cells)
+        notes = [f"objects from the column {label}"] * (plain(label) != "group")
+        return spellings[first][number][spelling], notes
+
+    def label(self, cells: pd.Series) -> str:
+        """A column's name or, with no header, its number from 1."""
+        return str(cells.name or "unnamed" if self.has_header else cells.name + 1)
 
     def split(self) -> Shaped[np.ndarray, " rows"] | None:
         """Uses the column named split, or any other that holds only the names of splits."""
@@ -157,9 +189,12 @@ class Columns:
 
     def left_out(self) -> LeftOut:
         """The table's own account of its lines, and the columns that were never used."""
-        names = [c.name or "unnamed" if self.has_header else c.name + 1 for c in self.unused()]
-        unused = left_out(len(names), "column", f"not used: {listed(names)}")
-        return [*self.table.attrs["left_out"], *unused]
+        names = list(map(self.label, self.unused()))
+        return [
+            *self.table.attrs["left_out"],
+            *left_out(len(names), "column", f"not used: {listed(names)}"),
+            *left_out(len(self._empty), "column", f"empty: {listed(self._empty)}"),
+        ]
 
 
 def is_group_name(name: object) -> bool:
@@ -167,18 +202,6 @@ def is_group_name(name: object) -> bool:
     return bool(
         _GROUP_LIKE.fullmatch(plain(name)) or re.search(r"[_ .](?i:id)$|[a-z]I[dD]$", str(name))
     )
-
-
-def object_names(
-    cells: pd.Series | None, rows: int
-) -> tuple[Shaped[np.ndarray, " rows"], list[str]]:
-    """Each row's object, from a column or from none, and a note if that is not named group."""
-    if cells is None:
-        return np.full(rows, "all"), []
-    if (empty := cells.eq("")).any():
-        raise bad_cell(cells, empty, "is empty; every row needs a group")
-    name = cells.name + 1 if isinstance(cells.name, int) else cells.name
-    return cells.to_numpy(str), [f"objects from the column {name}"] * (plain(name) != "group")
 
 
 def known_names(*names: Iterable[object]) -> list[str]:

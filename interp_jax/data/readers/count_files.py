@@ -8,6 +8,7 @@ import scipy.io
 import scipy.sparse
 
 from interp_jax.counts import Counts, check_size
+from interp_jax.data.readers.account import left_out
 from interp_jax.data.readers.cells import as_text, bad_cell, matches
 from interp_jax.data.readers.columns import Columns, known_names
 from interp_jax.data.readers.ids import numbered
@@ -39,7 +40,7 @@ def read_counts(path: Path, columns: tuple[str | int, ...], id_case: str) -> Fie
         (path,) = found
     name = path.name.lower()
     if name.endswith(".dat"):
-        return {"x": _documents(path), "source": path.name}
+        return _documents(path)
     if name.endswith((".npz", ".mtx", ".mtx.gz")):
         return {"x": _sparse(path), "source": path.name}
     return _table(path, columns, id_case)
@@ -62,14 +63,15 @@ def _vocabulary(path: Path) -> list[str] | None:
     )
 
 
-def _documents(path: Path) -> Counts:
+def _documents(path: Path) -> Fields:
     """`documents words`, and for each document `id entries` and that many pairs `word count`."""
     try:
         numbers = np.array(_text(path).split(), np.int64)
         rows, words = numbers[:2].tolist()
     except (ValueError, OverflowError) as error:
+        cause = "" if "unpack" in str(error) else f": {error}"
         raise InputError(
-            f"{path} must hold whole numbers, from `documents words` on: {error}"
+            f"{path} must hold whole numbers, from `documents words` on{cause}"
         ) from error
     check_size(rows, words, 0)
     pairs: list[np.ndarray] = []
@@ -90,7 +92,8 @@ def _documents(path: Path) -> Counts:
     matrix = scipy.sparse.coo_array((count, (np.concatenate(owners), word)), (rows, words))
     # The count in the first line may stop at the last word that any document uses.
     names = _vocabulary(path)
-    return Counts.of(matrix, names and names[:words])
+    spare = left_out(len((names or [])[words:]), "word", "in the vocabulary, but never counted")
+    return {"x": Counts.of(matrix, names and names[:words]), "source": path.name, "left_out": spare}
 
 
 def _sparse(path: Path) -> Counts:

@@ -178,14 +178,26 @@ def _stills_and_clips(files: list[Path]) -> tuple[list[Path], list[Path]]:
 
 def _places(folders: set[Path], root: Path) -> dict[Path, tuple[Path, str | None]]:
     """Each folder's path without any train/ or test/ in it, and the split which that names."""
-    places = {}
-    for folder in sorted(folders):
-        parts = folder.relative_to(root).parts
-        splits = [_SPLIT_FOLDERS.get(part.lower()) for part in parts]
-        rest = (part for part, split in zip(parts, splits, strict=True) if not split)
-        places[folder] = Path(UNNAMED, *rest), next(filter(None, splits), None)
+
+    def named(pattern: str) -> dict[Path, tuple[Path, str | None]]:
+        places = {}
+        for folder in sorted(folders):
+            path = folder.relative_to(root).as_posix()
+            match = re.search(pattern, path, re.IGNORECASE)
+            rest = path[: match.start()] + path[match.end() :] if match else path
+            parts = (part.strip("-_ ") if match else part for part in rest.split("/"))
+            places[folder] = Path(UNNAMED, *parts), match and _SPLIT_FOLDERS[match[1].lower()]
+        return places
+
+    # A word within a name, as in test_images, counts only if it sorts every folder: else it may
+    # be a test tube, or a toy train.
+    words = "|".join(_SPLIT_FOLDERS)
+    places = named(rf"(?<![^-_ /])({words})(?:[-_ ]?(?:set|data|images))?(?![^-_ /])")
     found = {split for _, split in places.values()}
-    if len(found) == 1:
+    if None in found or "train" not in found:
+        places = named(rf"(?<![^/])({words})(?![^/])")
+        found = {split for _, split in places.values()}
+    if len(found) == 1 or found == {"train", None}:
         return {folder: (folder.relative_to(root), None) for folder in folders}
     if None in found:
         one, other = (next(f for f in places if bool(places[f][1]) == has) for has in (True, False))

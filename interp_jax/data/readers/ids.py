@@ -36,7 +36,13 @@ def one_spelling(
         return np.arange(len(ids)), ids
     names = pd.Series(ids).str.normalize("NFKC")
     _refuse_missing(names, path)
-    names = _without_floats(names, path)
+    return merged_cases(_without_floats(names, path), id_case, path)
+
+
+def merged_cases(
+    names: pd.Series, id_case: str, path: object
+) -> tuple[Int[np.ndarray, " ids"], Shaped[np.ndarray, " merged"]]:
+    """The last step of `one_spelling`, which follows `data.id_case`."""
     folded = names.str.casefold()
     clashes = names.groupby(folded).transform("nunique") > 1 if id_case == "ask" else folded.isna()
     if clashes.any():

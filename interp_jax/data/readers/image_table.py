@@ -7,7 +7,7 @@ import pandas as pd
 
 from interp_jax.data.readers import images, limits
 from interp_jax.data.readers.cells import bad_cell
-from interp_jax.data.readers.columns import GROUP_NAMES, Columns, known_names, object_names
+from interp_jax.data.readers.columns import GROUP_NAMES, Columns, known_names
 from interp_jax.data.readers.options import Fields, ReadOptions
 from interp_jax.data.readers.periods import goes_round
 from interp_jax.data.readers.table_layout import plain
@@ -43,7 +43,7 @@ def read_image_table(path: Path, options: ReadOptions) -> Fields:
             raise bad_cell(stamps, repeated, f"repeats an earlier t; {fix}")
         columns.refuse_hidden_objects(groups, t, columns.unused())
 
-    group, notes = object_names(groups, len(t))
+    group, notes = columns.object_names(groups, options.id_case)
     kept = options.kept(t, group)
     fields = images.read_files([files[i] for i in kept], options)
     return fields | {

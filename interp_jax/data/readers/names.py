@@ -196,7 +196,7 @@ def _numbers(files: list[Path], time_format: str, most_wordings: int | None = No
             )
     places = [list(place) for place in zip(*pieces, strict=True)]
     for k in range(1, usual, 2):
-        places[k - 1], places[k] = _with_signs(places[k - 1], places[k])
+        places[k - 1], places[k] = _with_signs(places[k - 1], places[k], first=k == 1)
     changing = [place for place in places[1::2] if len(set(map(float, place))) > 1]
     if len(changing) > 1:
         raise InputError(
@@ -207,16 +207,18 @@ def _numbers(files: list[Path], time_format: str, most_wordings: int | None = No
     if time_format != "number":
         _refuse_other_wordings(files, list(zip(*places[::2], strict=True)), most_wordings)
         _refuse_rollover(files, numbers)
+        if changing and re.search(rf"\d,{re.escape(numbers[0])}(?!\d)", files[0].stem):
+            raise InputError(f"{files[0]} may hold a decimal comma; write a point, {_OR_A_TABLE}")
     return numbers
 
 
-def _with_signs(words: list[str], numbers: list[str]) -> tuple[list[str], list[str]]:
+def _with_signs(words: list[str], numbers: list[str], first: bool) -> tuple[list[str], list[str]]:
     """In frame-3 the hyphen is no minus sign; in t_-3 it is, and in yaw-3 beside yaw8."""
     common = max(words, key=len)[:-1]
     ends = [word[len(common) :] for word in words]
     if set(words) <= {common, f"{common}+", f"{common}-"} and len(set(words)) > 1:
         return [common] * len(words), [end + n for end, n in zip(ends, numbers, strict=True)]
-    minus = [bool(re.search(r"(^|[_=])-$", word)) for word in words]
+    minus = [word.endswith(("_-", "=-")) or (first and word == "-") for word in words]
     return (
         [word[: len(word) - sign] for word, sign in zip(words, minus, strict=True)],
         ["-" * sign + number for number, sign in zip(numbers, minus, strict=True)],
@@ -228,7 +230,8 @@ def _refuse_other_wordings(
 ) -> None:
     """Words that recur may be units, signs or other objects; a caption of its own is harmless."""
     distinct = len(set(wordings))
-    if distinct > 1 and (distinct > most if most else distinct <= len(files) / 2):
+    months = any(re.search(_MONTH, " ".join(wording)) for wording in set(wordings))
+    if distinct > 1 and (distinct > most if most else months or distinct <= len(files) / 2):
         other = next(file for file, w in zip(files, wordings, strict=True) if w != wordings[0])
         raise InputError(
             f"{files[0]} and {other.name} differ in more than a number, so they may not be one "

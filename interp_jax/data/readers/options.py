@@ -25,6 +25,7 @@ class ReadOptions(NamedTuple):
     columns: tuple[str | int, ...]
     category: str
     crop: str
+    id_case: str
     time_format: str
     axes: str
     pixel_range: tuple[float, ...]

@@ -15,7 +15,6 @@ from interp_jax.data.readers.columns import (
     is_group_name,
     is_time,
     known_names,
-    object_names,
 )
 from interp_jax.data.readers.options import Fields, ReadOptions
 from interp_jax.data.readers.table_layout import plain
@@ -85,11 +84,11 @@ def _table(path: Path, options: ReadOptions) -> Fields:
         repeats = groups is None and len(np.unique(times.values)) < len(times.values)
         codes = [cells for cells in values if repeats and cells.dtype.kind == "i"]
         columns.refuse_hidden_objects(groups, times.values, columns.unused() + codes)
-    group, notes = object_names(groups, len(times.values))
+    group, notes = columns.object_names(groups, options.id_case)
     # Parsed as one, so that a 0,5 in any column settles what 1,250 means in another.
     cells = pd.concat([cells.astype("string[pyarrow]") for cells in values])
     cells.attrs = values[0].attrs
-    names = [cells.name if columns.has_header else cells.name + 1 for cells in values]
+    names = map(columns.label, values)
     return {
         "x": parse_numbers(cells).reshape(len(values), -1).T,
         "t": times.values,

@@ -25,7 +25,7 @@ _DATES = ("Emd", "dmY", "mdY", "YmdH", "YmdHM", "YmdHMS", "YmdHMSf", "YmdHMSff")
 # Other numbers often fit these, so the steps between them must speak for the layout as well.
 _CLOCKS = ("HM", "HMS")
 _UNSURE = ("md", "dm", "ym", "ymd", "dmy", "mdy", "Em", "mY", "Yj", "Yw", "ymdHM", "ymdHMS")
-_SAMPLE = 200
+_SAMPLE = 50
 
 
 def stamp_kind(cells: pd.Series) -> str | None:
@@ -71,7 +71,7 @@ def _days(digits: list[str], layout: str) -> Float[np.ndarray, " rows"]:
     width = sum(_FIELDS[letter][0] for letter in layout)
     fits = np.array([len(cell) == width and cell.isdecimal() for cell in digits])
     days, start = np.where(fits, 0.0, np.nan), 0
-    for size, low, high, unit in map(_FIELDS.__getitem__, layout):
+    for size, low, high, unit in map(_FIELDS.__getitem__, layout if fits.any() else ""):
         field = np.array([int(digits[i][start : start + size]) for i in np.flatnonzero(fits)])
         days[fits] += np.where((low <= field) & (field <= high), field * unit, np.nan)
         start += size
@@ -81,4 +81,4 @@ def _days(digits: list[str], layout: str) -> Float[np.ndarray, " rows"]:
 def _unevenness(values: Float[np.ndarray, " rows"]) -> float:
     """The longest step between neighbours, over the usual one."""
     steps = np.diff(np.unique(values))
-    return float(steps.max() / np.median(steps)) if len(steps) > 2 else 1.0
+    return float(steps.max() / np.quantile(steps, 0.5, method="lower")) if len(steps) else 1.0

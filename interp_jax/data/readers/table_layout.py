@@ -107,16 +107,17 @@ def _separated(
     if len(kept) < 2:
         kept = {i: line for i, line in filled.items() if not _MARK_ALONE.match(line)}
     if not kept:
-        raise InputError(f"{path} has no rows in its first {len(lines)} lines")
-    splits = [(s, {i: split_line(line, s) for i, line in kept.items()}) for s in _SEPARATORS]
-    wide = [(s, rows) for s, rows in splits if usual_width(rows.values()) >= min_columns]
+        raise InputError(f"{path} has no rows" + f" in its first {len(lines)} lines" * bool(lines))
 
-    def has_header(rows: dict[int, list[str]]) -> bool:
-        first = itertools.islice(rows.values(), 5)
-        return any(len(known.intersection(map(plain, row))) >= min_columns for row in first)
+    def gives_header(separator: str) -> bool:
+        first = (split_line(line, separator) for line in itertools.islice(kept.values(), 5))
+        counts = (len(known.intersection(map(plain, cells))) for cells in first)
+        return separator != " " and max(counts) >= min_columns
 
-    if wide:
-        return max(wide, key=lambda split: split[0] != " " and has_header(split[1]))
+    for separator in sorted(_SEPARATORS, key=gives_header, reverse=True):
+        rows = {i: split_line(line, separator) for i, line in kept.items()}
+        if usual_width(rows.values()) >= min_columns:
+            return separator, rows
     raise InputError(
         f"{path} needs at least {min_columns} columns, separated by commas, semicolons, tabs or "
         f"spaces; line {max(kept) + 1} is {kept[max(kept)].strip()[:60]!r}"
@@ -131,15 +132,16 @@ def _named_header(
     for index, line in enumerate(lines):
         # NumPy writes its header as a comment.
         cells = split_line(re.sub(r"^[#%] *(?=\w)", "", line), separator)
+        if _NUMBER in usual[: len(cells)] and all(cells) and _fits(cells, usual):
+            continue  # a row, though it may join the nodes "from" and "to"
         count: float = len(known.intersection(map(plain, cells)))
         if len(cells) == len(usual) and count == 1:  # as in t,400,410, above the rows of a spectrum
             count += any(plain(c) in known for c, u in zip(cells, usual, strict=True) if u) * 0.5
-        # A sentence may mention two columns, and a row may join the nodes "from" and "to".
+        # A sentence may mention two columns, but it holds other words as well.
         sentence = (
             separator == " " and count < len(cells) and (count < 3 or len(cells) > len(usual))
         )
-        row = _NUMBER in usual[: len(cells)] and all(cells) and _fits(cells, usual)
-        if count > best and not sentence and not row:
+        if count > best and not sentence:
             best, found = count, (cells, index + 1)
     return found
 

@@ -1,6 +1,7 @@
 """Text tables as people save them, parsed by pyarrow."""
 
 import collections
+import contextlib
 import gzip
 import io
 import itertools
@@ -25,8 +26,6 @@ from interp_jax.errors import InputError
 MAX_BYTES = 2**29
 _SAMPLE_LINES = 200
 _BLOCK = 2**22  # which is also the longest line
-
-_Lines = Int[np.ndarray, " rows"]
 
 
 def read_table(path: Path, names: Collection[str] = (), min_columns: int = 2) -> pd.DataFrame:
@@ -64,7 +63,7 @@ def read_table(path: Path, names: Collection[str] = (), min_columns: int = 2) ->
             if not rows.all():
                 columns, lines = list(pool.map(_typed, cells.filter(rows).columns)), lines[rows]
         table = pd.DataFrame(dict(enumerate(pool.map(_to_pandas, columns))), copy=False)
-    table.index = pd.Index(lines, name="line", copy=False)
+    table.index = lines.rename("line")
     for surplus in table.columns[len(labels) :]:
         if (filled := table.pop(surplus).ne("")).any():
             raise _too_wide(path, filled.idxmax(), len(labels), layout)
@@ -113,9 +112,9 @@ def _parse(
     width: int,
     skipped: collections.Counter[str],
     path: Path,
-) -> tuple[pa.Table, _Lines]:
-    """The text of at least `width` columns, from byte `offset` on, and each row's line."""
-    body = pa.py_buffer(content)[offset:]
+) -> tuple[pa.Table, pd.Index]:
+    """At least `width` columns, from byte `offset` on, and each row's line."""
+    body, first_line = pa.py_buffer(content)[offset:], layout.start + 1
     if layout.separator == " ":
         body = _single_spaced(body)
     has_quotes = content.find(b'"', offset) >= 0
@@ -127,7 +126,7 @@ def _parse(
         uneven.append(row)
         return "skip"
 
-    def read(even: bool) -> pa.Table:
+    def read(kind: pa.DataType, even: bool = True) -> pa.Table:
         return csv.read_csv(
             pa.BufferReader(body),
             csv.ReadOptions(column_names=names, use_threads=even, block_size=_BLOCK),
@@ -138,17 +137,27 @@ def _parse(
                 ignore_empty_lines=False,
                 invalid_row_handler=None if even else set_aside,
             ),
-            csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
+            csv.ConvertOptions(column_types=dict.fromkeys(names, kind), null_values=[]),
         )
 
+    # The largest tables hold only whole numbers, which are far quicker to parse as such.
+    if width == len(names) and all(cell.isdecimal() for row in layout.sample for cell in row):
+        with contextlib.suppress(pa.ArrowInvalid):
+            numbers = [column.to_numpy() for column in read(pa.int64()).columns]
+            ending = 2 if content.find(b"\r\n", offset, offset + _BLOCK) >= 0 else 1
+            marks = len(numbers[0]) * (width - 1 + ending) - ending * (content[-1:] not in b"\r\n")
+            if sum(map(_characters, numbers)) + marks == len(body):
+                return pa.table(numbers, names), pd.RangeIndex(
+                    first_line, first_line + len(numbers[0])
+                )
     try:
-        cells = read(even=True)
+        cells = read(pa.string())
     except pa.ArrowInvalid:
         content.decode()
-        cells = read(even=False)  # pyarrow knows a row's number only on one thread
+        cells = read(pa.string(), even=False)  # pyarrow knows a row's number only on one thread
     for k in range(len(names), width):
         cells = cells.append_column(str(k), pa.repeat("", len(cells)))
-    lines = np.arange(layout.start + 1, layout.start + 1 + len(cells) + len(uneven))
+    lines = pd.RangeIndex(first_line, first_line + len(cells) + len(uneven))
     if uneven:
         cells, lines = _with_uneven_rows(cells, lines, uneven, layout, skipped, path)
     if has_quotes:
@@ -182,7 +191,7 @@ def _quotes_enclose_cells(body: pa.Buffer, layout: Layout, path: Path) -> bool:
     )
 
 
-def _refuse_swallowed_rows(cells: pa.Table, lines: _Lines, separator: str, path: Path) -> None:
+def _refuse_swallowed_rows(cells: pa.Table, lines: pd.Index, separator: str, path: Path) -> None:
     """Two stray quotes in one column make a single cell of the rows between them."""
     for column in cells.columns:
         breaks = pc.count_substring(column, "\n").to_numpy()
@@ -195,12 +204,12 @@ def _refuse_swallowed_rows(cells: pa.Table, lines: _Lines, separator: str, path:
 
 def _with_uneven_rows(
     cells: pa.Table,
-    lines: _Lines,
+    lines: pd.Index,
     uneven: list[csv.InvalidRow],
     layout: Layout,
     skipped: collections.Counter[str],
     path: Path,
-) -> tuple[pa.Table, _Lines]:
+) -> tuple[pa.Table, pd.Index]:
     """Puts back, padded to the table's width, those rows of another width that are data."""
     width, rows = cells.num_columns, {}
     for row in uneven:
@@ -211,12 +220,12 @@ def _with_uneven_rows(
             raise _too_wide(path, line, width, layout)
         else:
             rows[line] = (split + [""] * width)[:width]
-    lines = np.delete(lines, [row.number - 1 for row in uneven])
+    lines = lines.delete([row.number - 1 for row in uneven])
     if not rows:
         return cells, lines
     more = pa.table(list(map(list, zip(*rows.values(), strict=True))), schema=cells.schema)
-    lines = np.append(lines, list(rows))
-    order = np.argsort(lines, kind="stable")
+    lines = lines.append(pd.Index(list(rows)))
+    order = lines.argsort()
     return pa.concat_tables([cells, more]).take(order), lines[order]
 
 
@@ -235,7 +244,7 @@ def _are_rows(
 
 
 def _typed(column: pa.ChunkedArray) -> pa.ChunkedArray:
-    whole = _whole_numbers(column)
+    whole = column if pa.types.is_integer(column.type) else _whole_numbers(column)
     if whole is None:
         column = pc.utf8_trim_whitespace(column)
         whole = _whole_numbers(column)
@@ -245,12 +254,20 @@ def _typed(column: pa.ChunkedArray) -> pa.ChunkedArray:
 def _whole_numbers(column: pa.ChunkedArray) -> pa.ChunkedArray | None:
     try:
         column[:_SAMPLE_LINES].cast(pa.int64())  # a cast that fails is slow
-        numbers = column.cast(pa.int64())
+        numbers = column.cast(pa.int64()).to_numpy()
     except pa.ArrowInvalid:
         return None
-    # The cast also takes 007, -0 and 0x7, which all sort before 1.
-    low = column.filter(pc.less(column, "1"))
-    return numbers if low.cast(pa.int64()).cast(pa.string()).equals(low) else None
+    exact = _characters(numbers) == pc.sum(pc.binary_length(column)).as_py()
+    return pa.chunked_array([numbers]) if exact else None
+
+
+def _characters(numbers: Int[np.ndarray, " rows"]) -> int:
+    """The length of the numbers' plain spellings. pyarrow also takes longer ones, such as 007."""
+    negative = np.count_nonzero(numbers < 0)
+    sizes = abs(numbers) if negative else numbers
+    least, most = (len(str(size)) for size in (sizes.min(initial=10**18), sizes.max(initial=0)))
+    longer = sum(np.count_nonzero(sizes >= 10**digits) for digits in range(least, most))
+    return int(negative + least * len(numbers) + longer)
 
 
 def _to_pandas(column: pa.ChunkedArray) -> np.ndarray | pd.arrays.ArrowStringArray:

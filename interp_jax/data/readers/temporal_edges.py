@@ -48,10 +48,10 @@ class Events:
 
     @functools.cached_property
     def activity(self) -> Int[np.ndarray, " nodes"]:
-        sent, received = (
-            np.bincount(ends, minlength=len(self.names)) for ends in (self.senders, self.receivers)
-        )
-        return sent + received
+        counts = np.zeros(len(self.names), np.int32)
+        for ends in (self.senders, self.receivers):
+            np.add.at(counts, ends, np.int32(1))
+        return counts
 
     def leaders(self, counts: Int[np.ndarray, " nodes"], most: int) -> Int[np.ndarray, " most"]:
         """The nodes with the highest counts. Names break ties, so row order plays no part."""

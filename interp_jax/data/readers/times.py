@@ -67,6 +67,8 @@ def parse_times(cells: pd.Series, time_format: str = "auto") -> Times:
     """
     values = _plain_numbers(cells)
     if values is not None:
+        if cells.dtype.kind != "i" and values.min() > 1e6 and time_format != "number":
+            cells = _long_numbers(cells)
         kind = stamp_kind(cells) if time_format in ("auto", "exif") else time_format
         if kind in (None, "number"):
             return _numbers(cells, values, time_format)
@@ -109,6 +111,16 @@ def _plain_numbers(cells: pd.Series) -> Float[np.ndarray, " rows"] | None:
         values = np.asarray(as_text(cells).cast(pa.float64()))
         return values if np.isfinite(values).all() else None
     return None
+
+
+def _long_numbers(cells: pd.Series) -> pd.Series:
+    """A program may write the date 20240131 as 20240131.0, and a spreadsheet as 2.02401E+07."""
+    text = as_text(cells)
+    if (cut := matches(text, r"\d[.,]\d{5}E\+\d\d")).any():
+        raise bad_cell(cells, cut, "has lost digits in a spreadsheet; save times as text")
+    whole = pd.Series(pd.arrays.ArrowStringArray(rewritten(text, [(r"\.0+$", "")])), cells.index)
+    whole.attrs = cells.attrs
+    return whole
 
 
 def _numbers(cells: pd.Series, values: Float[np.ndarray, " rows"], time_format: str) -> Times:
