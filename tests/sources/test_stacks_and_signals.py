@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 import tifffile
 from frames import save
+from PIL import Image
 
 from interp_jax import InputError, load_data
 from interp_jax.inspect_data import main
@@ -39,6 +40,16 @@ def test_a_table_cannot_list_a_stack_as_one_picture(tmp_path):
     (tmp_path / "t.csv").write_text("file,t\na.tif,1\n")
     with pytest.raises(InputError, match="holds 12 frames"):
         load_data(tmp_path / "t.csv")
+
+
+def test_axes_of_length_one_do_not_matter_and_a_stack_cut_short_is_refused(tmp_path):
+    tifffile.imwrite(tmp_path / "a.tif", STACK[:, :1, None], metadata={"axes": "TZCYX"})
+    assert np.array_equal(load_data(tmp_path / "a.tif").x[..., 0], STACK[:, 0])
+    first, *rest = map(Image.fromarray, STACK[:, 0])
+    first.save(path := tmp_path / "b.tif", save_all=True, append_images=rest)
+    path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
+    with pytest.raises(InputError, match="cut short"):
+        load_data(path)
 
 
 def test_channels_are_not_times(tmp_path):

@@ -1,6 +1,7 @@
 """Patterns applied to a whole column of text at once, and errors that name one of its cells."""
 
 from collections.abc import Iterable
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -10,7 +11,7 @@ from jaxtyping import Bool, Float
 
 from interp_jax.errors import InputError
 
-Text = pa.Array | pa.ChunkedArray
+Text: TypeAlias = pa.Array | pa.ChunkedArray
 
 
 def bad_cell(

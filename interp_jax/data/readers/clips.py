@@ -99,11 +99,12 @@ def _clips_in(file: Path, axes: str) -> list[_Clip]:
 
 def _stacks(file: Path, axes: str) -> list[_Clip]:
     stacks = tiff.read_stacks(file, axes)
+    held = stacks if len(stacks.sequences) > 1 else None
 
     def clip(place: int) -> _Clip:
         def frames(wanted: Container[int]) -> _Frames:
             # Read again, so that a folder's stacks are never all in memory at once.
-            again = tiff.read_stacks(file, axes)
+            again = held or tiff.read_stacks(file, axes)
             for number, frame in enumerate(again.sequences[place]):
                 if number in wanted:
                     yield number, tiff.shown(frame, again.page)

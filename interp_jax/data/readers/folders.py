@@ -49,7 +49,7 @@ def read_folder(folder: Path, options: ReadOptions) -> Fields:
     pictures = [file for file in files if file.parent not in annotations]
     reason = f"in folders named {listed(sorted(set(annotations.values())))}"
     account += left_out(len(files) - len(pictures), "file", reason)
-    stills, moving = _stills_and_clips(pictures)
+    stills, moving = ([], pictures) if options.axes else _stills_and_clips(pictures)
     places = _places({file.parent for file in stills or moving}, folder)
     if stills:
         fields = _read_stills(stills, places, options)
@@ -161,7 +161,7 @@ def _annotation_folders(folders: set[Path], root: Path) -> dict[Path, str]:
 
 
 def _stills_and_clips(files: list[Path]) -> tuple[list[Path], list[Path]]:
-    moving = []
+    moving: list[Path] = []
     for (_, ending), alike in itertools.groupby(files, lambda f: (f.parent, f.suffix.lower())):
         first, *rest = alike
         # Few PNGs move. Should a later one do so, it is refused when its header is read.

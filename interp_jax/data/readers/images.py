@@ -66,7 +66,7 @@ def check_channels(count: int, name: object) -> None:
     if count > 3:
         raise InputError(
             f"{name} has {count} channels, and a picture at most 3; read it as arrays, with "
-            "configs/arrays.py or data.kind=arrays"
+            "configs/arrays.py or data.kind=arrays, or set data.axes=TYX if they are times"
         )
 
 

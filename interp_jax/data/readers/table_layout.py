@@ -38,7 +38,7 @@ class Layout(NamedTuple):
         filled = [place for place, cell in enumerate(cells) if cell]
         if len(filled) < self.min_columns or len(cells) < min(widths) or filled[-1] >= max(widths):
             return "a comment"
-        alone = _MARK_ALONE.match(cells[0])
+        alone = bool(_MARK_ALONE.match(cells[0]))
         if self.header:
             prose = alone and (self.separator == " " or not _fits(cells[1:], self.usual[1:]))
         else:

@@ -21,6 +21,7 @@ from interp_jax.errors import InputError
 
 ENDINGS = (".tif", ".tiff")
 _IN_MEMORY = 2**26
+_PLAIN = ("generic", "uniform")  # kinds of series that do not say how long they are
 
 
 class Outline(NamedTuple):
@@ -49,6 +50,8 @@ def _opened(file: Path | bytes) -> Iterator[tuple[list[Any], int]]:
     name = file if isinstance(file, Path) else "in a record"
     try:
         with tifffile.TiffFile(file if isinstance(file, Path) else io.BytesIO(file)) as tiff:
+            if not tiff.pages or (tiff.series[0].kind in _PLAIN and _is_cut_short(tiff)):
+                raise InputError("it is cut short")
             series = [s for s in tiff.series if not (s.keyframe.is_reduced or s.keyframe.is_mask)]
             series = series or [tiff.series[0]]
             for one in series:
@@ -127,6 +130,8 @@ def upright(frame: np.ndarray, orientation: int) -> np.ndarray:
 
 def _with_axes(array: np.ndarray, axes: str, pictures: bool) -> tuple[np.ndarray, str]:
     """The array, and its axes in the letters of `arranged`."""
+    kept = [k for k, letter in enumerate(axes) if array.shape[k] > 1 or letter in "YX"]
+    array, axes = array.reshape([array.shape[k] for k in kept]), "".join(axes[k] for k in kept)
     if "Q" in axes and (pictures or axes.count("Q") > 1):  # any array that tifffile was handed
         return array, (picture_axes if pictures else signal_axes)(array, "it")
     if "C" in axes and "S" in axes:
@@ -141,6 +146,12 @@ def _with_axes(array: np.ndarray, axes: str, pictures: bool) -> tuple[np.ndarray
         return array[None], "T" + axes
     # ImageJ calls the pages of any plain stack Z.
     return array, axes.replace(others[0], "T") if len(others) == 1 else axes
+
+
+def _is_cut_short(tiff: tifffile.TiffFile) -> bool:
+    """Whether the last page points to a further one. tifffile would only log that."""
+    tiff.filehandle.seek(tiff.pages.next_page_offset or 0)
+    return any(tiff.filehandle.read(tiff.tiff.offsetsize))
 
 
 def _count(series: Any, axes: str) -> int:
