@@ -7,6 +7,7 @@ from scipy import signal, stats
 from interp_jax import Sequences
 from interp_jax.data.triplets import sample_triplets
 from interp_jax.evaluation.intervals import Units, estimate, ratio
+from interp_jax.evaluation.results import Results
 from interp_jax.evaluation.scoreboard import Scoreboard
 
 TRIALS = 600
@@ -85,3 +86,26 @@ def test_the_ratio_of_two_equally_good_methods_skewed_errors_covers_1(objects, v
         found = ratio(*np.exp(0.5 * shared + 0.2 * np.array(own)), units, 1)
         covered.append(found.low <= 1 <= found.high)
     assert 0.925 <= np.mean(covered) <= 0.985
+
+
+def outcome(ours, theirs, triplets, units):
+    scores = {f"method {k}": {"mse": own} for k, own in enumerate(ours)}
+    scores |= {name: {"mse": own} for name, own in zip(("nearest", "flow"), theirs, strict=True)}
+    protocol = {"primary_metric": "mse", "question": ""}
+    return Results({}, protocol, units, scores, triplets, {}, [])._verdict("mse")["outcome"]
+
+
+def test_equal_rows_rarely_get_a_verdict_other_than_a_tie():
+    triplets, units = design(6, 8, 100)
+    rng, outcomes = np.random.default_rng(0), []
+    for _ in range(200):
+        errors = np.exp([0.3 * scores_around_zero(units, rng) for _ in range(5)])
+        outcomes.append(outcome(errors[:3], errors[3:], triplets, units))
+    assert outcomes.count("tie") >= 0.94 * len(outcomes)
+
+
+def test_a_steady_factor_and_a_steady_gap_are_both_significant_on_two_objects():
+    triplets, units = design(2, 8, 40)
+    theirs = np.where(units.objects, 1.0, 50.0)
+    assert outcome([theirs / 3], [theirs, theirs], triplets, units) == "beats"
+    assert outcome([theirs + 9000], [theirs, theirs], triplets, units) == "loses"

@@ -111,14 +111,14 @@ class Results(RunResults):
     def _cases(self) -> dict[str, Any]:
         return self.triplets._asdict() | {"blocks": self.units.blocks}
 
-    def _tries(self, method: str, baseline: str, metric: str) -> int:
-        """How many rows the side that is ahead had to pick its best from."""
+    def _tests(self, method: str, baseline: str, metric: str) -> int:
+        """A difference and a ratio, for each row from which the leading side picked its best."""
         ahead = self.ranked([method, baseline], metric)[0]
-        return len(self.methods if ahead == method else self.baselines)
+        return 2 * len(self.methods if ahead == method else self.baselines)
 
     def _lead(self, method: str, baseline: str, metric: str) -> dict[str, Any]:
         """`baseline` minus `method`."""
-        tests = self._tries(method, baseline, metric)
+        tests = self._tests(method, baseline, metric)
         gaps = self.differences_from(method, baseline, metric=metric, tests=tests)
         return gaps["methods"][baseline]
 
@@ -139,12 +139,14 @@ class Results(RunResults):
         sides = contest["method"], contest["baseline"]
         ours, theirs = (as_error(self.scores[s][primary], self.metrics[primary]) for s in sides)
         ours = ours if contest["difference"]["mean"] else theirs  # rounding is no lead
-        found = ratio(ours, theirs, self.units, self._tries(*sides, primary))
-        outcome = "tie"
-        if found.low is not None and found.high is not None:
-            outcome = (
-                "beats" if found.high < 1 - _HAIR else "loses" if found.low > 1 + _HAIR else "tie"
-            )
+        found = ratio(ours, theirs, self.units, self._tests(*sides, primary))
+        # Each test is blind where the other sees: the difference to a steady factor between errors
+        # that vary widely, and the ratio to a steady gap.
+        apart = (
+            found.low is not None and found.high is not None and not found.low <= 1 <= found.high
+        )
+        significant = (apart or contest["difference"]["real"]) and abs(found.mean - 1) > _HAIR
+        outcome = "tie" if not significant else "beats" if contest["ahead"] else "loses"
         others = {name: self._contest(name) for name in self.metrics if name != primary}
         return {
             "outcome": outcome,

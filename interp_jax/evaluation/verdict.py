@@ -8,6 +8,7 @@ from interp_jax.evaluation.table import number
 
 # Errors that differ by less than this share, and not significantly, are simply level.
 _LEVEL = 0.1
+_MORE_STRETCHES = " A smaller data.gap_items, or more seeds, would give a sharper answer."
 
 
 def verdict(results: dict[str, Any]) -> list[str]:
@@ -52,12 +53,17 @@ def _margin(results: dict[str, Any]) -> str:
         f"{_score(results, baseline)} for {baseline}, so the model has {_times(ratio['mean'])} "
         "times the error"
     )
+    advice = _MORE_STRETCHES * (results["data"]["split_by"] == "gap" and "stretch" in interval)
     if ratio["high"] is None:
-        return f"{sentence}. There is too little data for an interval, so it counts as a tie."
+        return (
+            f"{sentence}. There is too little data for an interval, so it counts as a tie.{advice}"
+        )
     sentence += f" ({_times(ratio['low'])} to {_times(ratio['high'])}; {interval})."
-    return sentence + " That interval includes 1, so it counts as a tie." * (
-        contest["outcome"] == "tie"
-    )
+    if not ratio["low"] <= 1 <= ratio["high"]:
+        return sentence
+    if contest["outcome"] == "tie":
+        return f"{sentence} That interval includes 1, so it counts as a tie.{advice}"
+    return f"{sentence} That interval includes 1, but the paired difference is significant."
 
 
 def _times(ratio: float) -> str:
