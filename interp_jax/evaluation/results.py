@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from interp_jax.data.splits import members_by_group
 from interp_jax.data.triplets import Triplets
 from interp_jax.evaluation.codes import Scores
 from interp_jax.evaluation.examples import Example
@@ -153,8 +154,17 @@ class Results(RunResults):
             "question": self.protocol["question"],
             **contest,
             "error_ratio": found._asdict(),
+            "ratio_by_stretch": self._ratio_by_stretch(ours, theirs),
             "other_metrics": {name: own for name, own in others.items() if own},
         }
+
+    def _ratio_by_stretch(self, ours: np.ndarray, theirs: np.ndarray) -> list[float]:
+        """For one object whose triplets each lie within a stretch; else empty."""
+        blocks = self.units.blocks
+        if blocks is None or not self.units.one_object or (blocks[:, 0] != blocks[:, -1]).any():
+            return []
+        stretches = (rows for _, rows in members_by_group(blocks[:, 0]))
+        return [ratio(ours[own], theirs[own], self.units.take(own), 1).mean for own in stretches]
 
     def _by_span(self, metric: str) -> list[dict[str, Any]]:
         span = self.triplets.span

@@ -42,8 +42,10 @@ def heading(metric: str | Metric) -> str:
 def number(value: float, metric: str | Metric, sign: str = "") -> str:
     """To the metric's decimal places, unless they would hide the value or be too many."""
     digits = _metric(metric).digits
-    usual = not value or 10**-digits <= abs(value) < 1000
-    return f"{value:{sign}.{digits}f}" if usual else f"{value:{sign}.{3 if abs(value) > 1 else 2}g}"
+    if value and not 10**-digits <= abs(value) < 1e9:
+        return f"{value:{sign}.{3 if abs(value) > 1 else 2}g}"
+    digits = digits if abs(value) < 10 else min(digits, max(4 - len(str(int(abs(value)))), 0))
+    return f"{value:{sign},.{digits}f}"
 
 
 def plus_minus(estimate: dict[str, Any], metric: str | Metric, sign: str = "") -> str:

@@ -53,17 +53,18 @@ def _margin(results: dict[str, Any]) -> str:
         f"{_score(results, baseline)} for {baseline}, so the model has {_times(ratio['mean'])} "
         "times the error"
     )
-    advice = _MORE_STRETCHES * (results["data"]["split_by"] == "gap" and "stretch" in interval)
+    if len(own := sorted(contest["ratio_by_stretch"])) > 1:
+        sentence += f" ({_times(own[0])} in its best stretch and {_times(own[-1])} in its worst)"
+    tie = "so it counts as a tie." + _MORE_STRETCHES * bool(own)
     if ratio["high"] is None:
-        return (
-            f"{sentence}. There is too little data for an interval, so it counts as a tie.{advice}"
-        )
-    sentence += f" ({_times(ratio['low'])} to {_times(ratio['high'])}; {interval})."
+        return f"{sentence}. There is too little data for an interval, {tie}"
+    sentence += (
+        f". The ratio's interval is {_times(ratio['low'])} to {_times(ratio['high'])} ({interval})."
+    )
     if not ratio["low"] <= 1 <= ratio["high"]:
         return sentence
-    if contest["outcome"] == "tie":
-        return f"{sentence} That interval includes 1, so it counts as a tie.{advice}"
-    return f"{sentence} That interval includes 1, but the paired difference is significant."
+    outcome = tie if contest["outcome"] == "tie" else "but the paired difference is significant."
+    return f"{sentence} That includes 1, {outcome}"
 
 
 def _times(ratio: float) -> str:
