@@ -25,7 +25,6 @@ NOT_METHODS: dict[str, dict[str, Any]] = {
     "reconstruction": {"color": "0.6", "linestyle": "-."},
     TRUTH: {"color": "0.82", "linewidth": 5, "zorder": 1},
 }
-_ASIDE = 0.012  # of the axis, between one row's error bars and the next's
 
 
 def figure_bytes(figure: Figure, kind: str) -> bytes:
@@ -88,20 +87,18 @@ def by_span(results: dict[str, Any]) -> Figure:
         name: np.array([[*entry["methods"][name][metric].values()] for entry in bins], float).T
         for name in names
     }
-    for place, (name, (mean, _, high)) in enumerate(curves.items()):
-        x = centres + _ASIDE * (place - len(names) / 2) * bins[-1]["to"] * (len(bins) > 1) * 0.6
-        style = {
-            "marker": ".",
-            "label": plain(name),
-            "elinewidth": 0.7,
-            **NOT_METHODS.get(name, {}),
-        }
-        axes.errorbar(x, mean, np.nan_to_num(high - mean), **style)
+    contest = results["verdict"] or {}
+    for name, (mean, low, high) in curves.items():
+        (line,) = axes.plot(
+            centres, mean, marker=".", label=plain(name), **NOT_METHODS.get(name, {})
+        )
+        if name in (contest.get("method"), contest.get("baseline")):
+            axes.fill_between(centres, low, high, color=line.get_color(), alpha=0.13, linewidth=0)
     # Intervals from a few stretches can be so wide that the curves would vanish between their ends.
     means = np.concatenate([mean for mean, _, _ in curves.values()])
-    (low, high), margin = axes.get_ylim(), 0.5 * np.ptp(means) or np.inf
+    (bottom, top), margin = axes.get_ylim(), 0.5 * np.ptp(means) or np.inf
     axes.set_ylim(
-        max(low, means.min() - margin, -0.02 * abs(means.max())), min(high, means.max() + margin)
+        max(bottom, means.min() - margin, -0.02 * abs(means.max())), min(top, means.max() + margin)
     )
     unit = results["data"].get("time_unit")
     axes.set_xlabel("span from t1 to t3" + f", in {unit}" * bool(unit))
