@@ -58,7 +58,8 @@ def _margin(results: dict[str, Any]) -> str:
     tie = "so it counts as a tie." + _MORE_STRETCHES * bool(own)
     if ratio["high"] is None:
         return f"{sentence}. There is too little data for an interval, {tie}"
-    sentence += f". The ratio's corrected interval is {_times(ratio['low'])} to {_times(ratio['high'])} ({interval})."
+    bounds = f"{_times(ratio['low'])} to {_times(ratio['high'])}"
+    sentence += f". The ratio's corrected interval is {bounds} ({interval})."
     if not ratio["low"] <= 1 <= ratio["high"]:
         return sentence
     outcome = tie if contest["outcome"] == "tie" else "but the paired difference is significant."
