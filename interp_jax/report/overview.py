@@ -10,6 +10,7 @@ import pandas as pd
 from PIL import Image, ImageDraw, ImageFont, ImageOps
 
 from interp_jax.data.description import describe, t_labels
+from interp_jax.data.readers.account import in_words
 from interp_jax.data.readers.images import as_picture
 from interp_jax.data.readers.options import evenly, natural_order
 from interp_jax.data.sequences import Sequences
@@ -58,8 +59,7 @@ def overview(data: Sequences) -> str:
     ]
     others = summary["groups"] - len(rows)
     table = pd.DataFrame(rows).to_string(index=False) + f"\nand {others:,} more" * bool(others)
-    account = [f"- {note}" for note in data.notes]
-    account += ["- left out {count:,} {what} ({reason})".format(**entry) for entry in data.left_out]
+    account = [f"- {line}" for line in (*data.notes, *in_words(data.left_out))]
     lines = [describe(summary | {"notes": [], "left_out": []}), *account]
     return "\n".join(textwrap.fill(_printable(line), 100) for line in lines) + f"\n\n{table}"
 

@@ -13,6 +13,10 @@ def left_out(count: int, noun: str, reason: str) -> LeftOut:
     return [entry] if count else []
 
 
+def in_words(entries: LeftOut) -> list[str]:
+    return ["left out {count:,} {what} ({reason})".format(**entry) for entry in entries]
+
+
 def merged(entries: LeftOut) -> LeftOut:
     """One entry for each reason."""
     counts: collections.Counter[tuple[str, str]] = collections.Counter()

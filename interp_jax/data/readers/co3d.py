@@ -11,7 +11,7 @@ import numpy as np
 from PIL import Image
 
 from interp_jax.data.readers import images, limits
-from interp_jax.data.readers.account import left_out
+from interp_jax.data.readers.account import in_words, left_out
 from interp_jax.data.readers.options import Fields, ReadOptions, evenly, natural_order
 from interp_jax.errors import InputError
 
@@ -66,7 +66,7 @@ def read_co3d(path: Path, options: ReadOptions) -> Fields:
         frames += [usable[i] for i in kept]
     account = [entry for key, count in skipped.items() for entry in left_out(count, *key)]
     if not frames:
-        notes = ", ".join("{count:,} {what}: {reason}".format(**entry) for entry in account)
+        notes = ", ".join(in_words(account))
         raise InputError(f"{category} has no usable sequence ({notes or 'none is annotated'})")
 
     side = min(options.image_size, int(np.median([min(frame.size) for frame in frames])))

@@ -12,7 +12,7 @@ from interp_jax.data.readers.account import left_out
 from interp_jax.data.readers.cells import as_text, bad_cell, matches
 from interp_jax.data.readers.columns import Columns, known_names
 from interp_jax.data.readers.ids import numbered
-from interp_jax.data.readers.options import Fields
+from interp_jax.data.readers.options import Fields, ReadOptions
 from interp_jax.data.readers.tables import MAX_BYTES, read_table
 from interp_jax.data.readers.times import parse_numbers
 from interp_jax.errors import InputError
@@ -27,7 +27,7 @@ _ADVICE = (
 )
 
 
-def read_counts(path: Path, columns: tuple[str | int, ...], id_case: str) -> Fields:
+def read_counts(path: Path, options: ReadOptions) -> Fields:
     """The arguments of `Sequences`."""
     if path.is_dir():
         found = [
@@ -43,7 +43,7 @@ def read_counts(path: Path, columns: tuple[str | int, ...], id_case: str) -> Fie
         return _documents(path)
     if name.endswith((".npz", ".mtx", ".mtx.gz")):
         return {"x": _sparse(path), "source": path.name}
-    return _table(path, columns, id_case)
+    return _table(path, options.columns, options.id_case)
 
 
 def _text(path: Path) -> str:

@@ -48,7 +48,6 @@ _TO_ONE_SPELLING = (
     (rf"^({MONTH}){_GAP}(\d\d?){_GAP}(\d\d)", r"\2 \1 \3"),
     (rf"^({MONTH}|\d\d?){_GAP}(\d{{4}})$", r"\2-\1-1"),
     (rf"^(\d{{4}})(?:{_GAP})({MONTH}|\d\d?)月?$", r"\1-\2-1"),
-    (r"^(q[1-4])[- ]?(\d{4})$", r"\2\1"),
     *((rf"^(\d{{4}})[- ]?q{k + 1}$", rf"\1-{3 * k + 1}-1") for k in range(4)),
     (r"^((?:1[5-9]|20)\d\d)(0\d|1[0-2])(\d\d)", r"\1-\2-\3 "),
     (r"^(\d\d)(\d\d)((?:19|20)\d\d)(\D|$)", r"\1-\2-\3\4"),
@@ -91,9 +90,8 @@ def spelled_days(
         raise _no_date(cells, ~known)
     parts = groups(text, _STAMP)
     days, notes = _days(cells, parts, order)
-    offsets, zone_notes = _offsets(cells, parts)
-    stamps = days * _MICROSECONDS_A_DAY + clock_microseconds(cells, parts) - offsets
-    return stamps / _MICROSECONDS_A_DAY, notes + zone_notes
+    clock = clock_microseconds(cells, parts) - _offsets(cells, parts)
+    return (days * _MICROSECONDS_A_DAY + clock) / _MICROSECONDS_A_DAY, notes
 
 
 def clock_microseconds(cells: pd.Series, parts: dict[str, Text]) -> _Whole:
@@ -123,14 +121,11 @@ def _days(cells: pd.Series, parts: dict[str, Text], order: str) -> tuple[_Whole,
     b = _whole(pc.coalesce(month.cast(pa.string()), parts["b"]))
     year_first = lengths(parts["a"]) > 2
     short = ~year_first & (lengths(parts["c"]) < 4)
-    # 24-01-31 beside 24-02-01 may well start with its year, though 31-01-24 beside 01-02-24 cannot.
-    if order not in ORDERS and short.any() and np.ptp(a[short]) < np.ptp(c[short]):
-        possible = (b[short] <= 12) & (c[short] >= 1) & (c[short] <= 31)
-        if possible.all() and (a[short] > 31).any():
-            order = "ymd"
-        elif possible.all() and not matches(parts["gap"], "[/ ].*")[short].all():
-            fix = "set data.time_format to dmy, mdy or ymd"
-            raise bad_cell(cells, short, f"could have the year first or last; {fix}")
+    # 24-01-31 beside 24-02-01 may well start with its year, unlike 31-01-24 beside 01-02-24.
+    hyphens = short.all() and not matches(parts["gap"], "[/ ].*").all()
+    if order not in ORDERS and hyphens and np.ptp(a) < np.ptp(c) and b.max() < 13 and c.max() < 32:
+        fix = "set data.time_format to dmy, mdy or ymd"
+        raise bad_cell(cells, short, f"could have the year first or last; {fix}")
     year_first |= short & (order == "ymd")
     open_ = ~year_first & ~named
     if order not in ("dmy", "mdy"):
@@ -181,7 +176,7 @@ def _with_centuries(
     return year, [f"two-digit years read as {year[short].min()} to {year[short].max()}"]
 
 
-def _offsets(cells: pd.Series, parts: dict[str, Text]) -> tuple[_Whole, list[str]]:
+def _offsets(cells: pd.Series, parts: dict[str, Text]) -> _Whole:
     """The microseconds by which each cell's clock is ahead of UTC."""
     signed = lengths(parts["sign"]) > 0
     zoned = signed | (lengths(parts["zone"]) > 0)
@@ -189,8 +184,6 @@ def _offsets(cells: pd.Series, parts: dict[str, Text]) -> tuple[_Whole, list[str
     hours = np.array([_ZONES.get(name, np.nan) for name in names])
     hours = hours[np.asarray(pc.index_in(parts["zone"], pa.array(names)))]
     if (unknown := np.isnan(hours) & ~signed).any():
-        if len(names) == 1 and len(names[0]) > 2 and names[0].endswith("t"):
-            return np.zeros(len(hours), np.int64), [f"times kept in {names[0].upper()}"]
         raise bad_cell(cells, unknown, "has an unknown time zone; write one like +02:00", NotATime)
     written = numbers(parts["hours"]) * 60 + numbers(parts["minutes"])
     minutes = np.where(signed, np.where(matches(parts["sign"], "-"), -written, written), hours * 60)
@@ -198,4 +191,4 @@ def _offsets(cells: pd.Series, parts: dict[str, Text]) -> tuple[_Whole, list[str
         raise _no_date(cells, wrong)
     if minutes.any() and (bare := ~zoned & (lengths(parts["hour"]) > 0)).any():
         raise bad_cell(cells, bare, "has no time zone, but other rows do; give all of them one")
-    return minutes.astype(np.int64) * 60 * 10**6, []
+    return minutes.astype(np.int64) * 60 * 10**6

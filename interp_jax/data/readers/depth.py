@@ -1,6 +1,6 @@
 """Pixels of more than 8 bits, which are brought to 8 by one scale for a whole data set."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -44,7 +44,7 @@ def extent(values: np.ndarray, name: object) -> Extent:
 
 
 def common_scale(
-    extents: Iterable[Extent], chosen: tuple[float, ...] = ()
+    extents: Iterable[Extent], chosen: Sequence[float] = ()
 ) -> tuple[Scale | None, list[str]]:
     """The scale, if there are any deep pixels, and a note that states it.
 

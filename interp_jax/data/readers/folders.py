@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from interp_jax.data.readers import clips, images, limits, tiff
-from interp_jax.data.readers.account import LeftOut, left_out, listed
+from interp_jax.data.readers.account import LeftOut, in_words, left_out, listed
 from interp_jax.data.readers.names import times_of_files
 from interp_jax.data.readers.options import UNNAMED, Fields, ReadOptions
 from interp_jax.data.readers.periods import turntable_period
@@ -39,7 +39,7 @@ def read_folder(folder: Path, options: ReadOptions) -> Fields:
     """Every still image at any depth or, if there is none, every video, animation and stack."""
     folders, files, account = _walk(folder)
     if not files:
-        found = "".join("; left out {count:,} {what} ({reason})".format(**e) for e in account)
+        found = "".join(f"; {words}" for words in in_words(account))
         raise InputError(
             f"{folder} holds no images or videos; expected files such as chair/frame1.jpg or "
             f"obj3__45.png{found}"
@@ -73,7 +73,7 @@ def _read_stills(
         names = {folder: name.as_posix() for folder, (name, _) in places.items()}
         group = [names[file.parent] for file in files]  # the root's is UNNAMED
     kept = options.kept(times.values, group)
-    fields = images.read_files([files[i] for i in kept], options)
+    fields = images.read_files([files[i] for i in kept], options.image_size, options.pixel_range)
     fields |= {"t": times.values[kept], "group": np.array(group)[kept]}
     splits = [places[files[i].parent][1] for i in kept]
     if named and options.period is None and times.unit is None:

@@ -45,7 +45,7 @@ def read_image_table(path: Path, options: ReadOptions) -> Fields:
 
     group, notes = columns.object_names(groups, options.id_case)
     kept = options.kept(t, group)
-    fields = images.read_files([files[i] for i in kept], options)
+    fields = images.read_files([files[i] for i in kept], options.image_size, options.pixel_range)
     return fields | {
         "t": t[kept],
         "group": group[kept],

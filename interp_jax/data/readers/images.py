@@ -17,7 +17,7 @@ from PIL import ExifTags, Image, ImageOps
 from tqdm.auto import tqdm
 
 from interp_jax.data.readers import depth, limits, tiff
-from interp_jax.data.readers.options import Fields, ReadOptions
+from interp_jax.data.readers.options import Fields
 from interp_jax.errors import InputError, optional_import
 from interp_jax.pixels import ByteImages, Images, to_bytes
 
@@ -96,15 +96,11 @@ def as_picture(image: Images) -> Image.Image:
 
 def read_images(files: Sequence[Encoded], longest: int) -> ByteImages:
     """Upright images of one shape. Those of another aspect ratio are cropped about their centre."""
-    return _read_files(files, longest, ())["x"]
+    return read_files(files, longest)["x"]
 
 
-def read_files(files: Sequence[Encoded], options: ReadOptions) -> Fields:
+def read_files(files: Sequence[Encoded], longest: int, pixel_range: Sequence[float] = ()) -> Fields:
     """`read_images` as `x`, with `notes` on what was done to the pixels."""
-    return _read_files(files, options.image_size, options.pixel_range)
-
-
-def _read_files(files: Sequence[Encoded], longest: int, pixel_range: tuple[float, ...]) -> Fields:
     headers = list(map(header, files))
     for file, found in zip(files, headers, strict=True):
         if found.frames > 1:
@@ -113,7 +109,7 @@ def _read_files(files: Sequence[Encoded], longest: int, pixel_range: tuple[float
                 "expected; save them apart, or give data.path a folder of such files alone"
             )
     shape = common_shape(headers, longest)
-    _check_size(len(files), shape)
+    allocate(len(files), shape)  # refuses too many before any is decoded
     deep = (file for file, found in zip(files, headers, strict=True) if found.deep)
     extents = (depth.extent(_own_pixels(file).values, _name(file)) for file in deep)
     scale, notes = depth.common_scale(extents, pixel_range)
@@ -123,13 +119,9 @@ def _read_files(files: Sequence[Encoded], longest: int, pixel_range: tuple[float
     return {"x": x, "notes": notes + cropping(headers, shape)}
 
 
-def _check_size(count: int, shape: Shape) -> None:
+def allocate(count: int, shape: Shape) -> ByteImages:
     limits.check_items(count, "the data")
     limits.check_bytes(count * math.prod(shape), f"{count:,} images of {shape[0]} x {shape[1]}")
-
-
-def allocate(count: int, shape: Shape) -> ByteImages:
-    _check_size(count, shape)
     return np.empty((count, *shape), np.uint8)
 
 

@@ -7,13 +7,13 @@ import numpy as np
 
 from interp_jax.data.readers.arrays import idx_array
 from interp_jax.data.readers.images import resize
-from interp_jax.data.readers.options import Fields
+from interp_jax.data.readers.options import Fields, ReadOptions
 from interp_jax.errors import InputError
 
 _IMAGES = re.compile(r"images([-.])idx3", re.IGNORECASE)
 
 
-def read_labelled(path: Path, image_size: int) -> Fields:
+def read_labelled(path: Path, options: ReadOptions) -> Fields:
     """A file such as t10k-images-idx3-ubyte.gz, or all such files of a folder, end to end."""
     files = sorted(
         f for f in (path.iterdir() if path.is_dir() else [path]) if _IMAGES.search(f.name)
@@ -35,7 +35,7 @@ def read_labelled(path: Path, image_size: int) -> Fields:
     x = np.concatenate(images)
     x = x[..., None] if x.ndim == 3 else x
     return {
-        "x": resize(x, np.arange(len(x)), image_size),
+        "x": resize(x, np.arange(len(x)), options.image_size),
         "label": np.concatenate(labels),
         "source": " and ".join(file.name for file in files),
         "notes": ["the files are joined, and split anew"] * (len(files) > 1),

@@ -45,7 +45,7 @@ _TRIPLE = r"\d\d[-_.]\d\d[-_.]\d\d"
 _PARTIAL_TIMES = (
     rf"\d\d?(?:[-_.:]?\d\d){{0,2}}[-_ ]?{_HALF}",
     rf"{_MONTH}{_GAP}*{_YEAR}|{_YEAR}{_GAP}*{_MONTH}",
-    rf"{_YEAR}[-_]\d\d?|\d\d[-_]{_YEAR}|{_YEAR}-?q[1-4]",
+    rf"{_YEAR}[-_]\d\d?|\d\d[-_]{_YEAR}",
     rf"(?:(?<![^_=])-)?{DURATION}(?![a-z])",
     r"\d+:\d\d(?::\d\d)?(?:\.\d+)?|\d\dh\d\d",
 )
@@ -66,7 +66,10 @@ def times_of_files(folders: _Folders, time_format: str) -> Times:
     """One time for each file, folder after folder. All folders are read by the same rule."""
     files = [file for folder in folders for file in folder]
     if time_format == "exif":
-        return _exif_times(files) or _refuse_no_exif(files)
+        if taken := _exif_times(files):
+            return taken
+        lacking = next((file for file in files if not _exif_times([file])), files[0])
+        raise InputError(f"data.time_format is exif, but {lacking} has no usable EXIF time")
     from_camera = time_format == "auto" and all(_CAMERA.match(file.stem) for file in files)
     try:
         times = _from_names(folders, time_format)
@@ -76,14 +79,13 @@ def times_of_files(folders: _Folders, time_format: str) -> Times:
             raise
         return taken
     if from_camera and (taken := _exif_times(files)):
-        for folder, counted, clocked in zip(
-            folders, _by_folder(folders, times), _by_folder(folders, taken), strict=True
-        ):
-            if (np.diff(clocked[np.argsort(counted)]) < 0).any():
-                raise InputError(
-                    f"the numbers and the EXIF times of the photographs in {folder[0].parent} put "
-                    "them in different orders; set data.time_format to exif or number"
-                )
+        folder = np.repeat(range(len(folders)), list(map(len, folders)))
+        order = np.lexsort((times.values, folder))
+        if (back := (np.diff(taken.values[order]) < 0) & (np.diff(folder) == 0)).any():
+            raise InputError(
+                f"the numbers and the EXIF times in {files[back.argmax()].parent} give different "
+                "orders; set data.time_format to exif or number"
+            )
     return times
 
 
@@ -256,17 +258,12 @@ def _parsed(folders: _Folders, texts: list, time_format: str) -> Times:
     return parse_times(cells, time_format)
 
 
-def _by_folder(folders: _Folders, times: Times) -> list[np.ndarray]:
-    return np.split(times.values, np.cumsum([len(files) for files in folders])[:-1])
-
-
 def _namesakes(folders: _Folders, times: Times) -> tuple[Path, Path] | None:
     """Two files of one folder that have the same time."""
-    for files, values in zip(folders, _by_folder(folders, times), strict=True):
-        first_at: dict[float, Path] = {}
-        for file, time in zip(files, values.tolist(), strict=True):
-            if first_at.setdefault(time, file) != file:
-                return first_at[time], file
+    first_at: dict[tuple[Path, float], Path] = {}
+    for file, time in zip(itertools.chain(*folders), times.values.tolist(), strict=True):
+        if first_at.setdefault((file.parent, time), file) != file:
+            return first_at[file.parent, time], file
     return None
 
 
@@ -280,8 +277,3 @@ def _exif_times(files: list[Path]) -> Times | None:
     except InputError:  # a camera whose clock was never set writes zeros
         return None
     return times._replace(notes=("t is the time in each photograph's EXIF data", *times.notes))
-
-
-def _refuse_no_exif(files: list[Path]) -> Times:
-    lacking = next((file for file in files if not _exif_times([file])), files[0])
-    raise InputError(f"data.time_format is exif, but {lacking} has no usable EXIF time")

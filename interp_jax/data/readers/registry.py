@@ -2,7 +2,8 @@
 
 import math
 import re
-from collections.abc import Collection
+from collections.abc import Callable, Collection
+from functools import partial
 from pathlib import Path
 
 from ml_collections import ConfigDict
@@ -33,61 +34,29 @@ def existing(path: str) -> Path:
     return found
 
 
-def _options(settings: ConfigDict) -> ReadOptions:
-    return ReadOptions(*(settings[name] for name in ReadOptions._fields))
+def _with_options(read: Callable[[Path, ReadOptions], Fields], settings: ConfigDict) -> Fields:
+    path = settings.path or (BUNDLED_CHAIRS if settings.kind == "chairs" else "")
+    return read(existing(str(path)), ReadOptions(*(settings[name] for name in ReadOptions._fields)))
 
 
-def _images(settings: ConfigDict) -> Fields:
-    return read_source(existing(settings.path), _options(settings))
-
-
-def _chairs(settings: ConfigDict) -> Fields:
-    return _images(settings) if settings.path else read_source(BUNDLED_CHAIRS, _options(settings))
-
-
-def _co3d(settings: ConfigDict) -> Fields:
-    return read_source(existing(settings.path), _options(settings), read_co3d)
-
-
-def _edge_list(settings: ConfigDict) -> Fields:
-    return read_edge_list(existing(settings.path), settings)
-
-
-def _citation(settings: ConfigDict) -> Fields:
+def _graph(settings: ConfigDict) -> Fields:
+    is_file = Path(settings.path).expanduser().is_file()
+    if settings.kind == "edges" or (settings.kind == "graph" and is_file):
+        return read_edge_list(existing(settings.path), settings)
     return read_citation(existing(settings.path) if settings.path else download(), settings)
 
 
-def _any_graph(settings: ConfigDict) -> Fields:
-    return (
-        _edge_list(settings)
-        if settings.path and existing(settings.path).is_file()
-        else _citation(settings)
-    )
-
-
-def _mnist(settings: ConfigDict) -> Fields:
-    return read_labelled(existing(settings.path), settings.image_size)
-
-
-def _counts(settings: ConfigDict) -> Fields:
-    return read_counts(existing(settings.path), settings.columns, settings.id_case)
-
-
-def _arrays(settings: ConfigDict) -> Fields:
-    return read_signals(existing(settings.path), _options(settings))
-
-
 # `data.kind` -> a function from the settings to the arguments of `Sequences`.
-READERS = {
-    "images": _images,
-    "chairs": _chairs,
-    "co3d": _co3d,
-    "edges": _edge_list,
-    "citation": _citation,
-    "graph": _any_graph,
-    "mnist": _mnist,
-    "counts": _counts,
-    "arrays": _arrays,
+READERS: dict[str, Callable[[ConfigDict], Fields]] = {
+    "images": partial(_with_options, read_source),
+    "chairs": partial(_with_options, read_source),
+    "co3d": partial(_with_options, partial(read_source, reader=read_co3d)),
+    "edges": _graph,
+    "citation": _graph,
+    "graph": _graph,
+    "mnist": partial(_with_options, read_labelled),
+    "counts": partial(_with_options, read_counts),
+    "arrays": partial(_with_options, read_signals),
 }
 _CHOICES: dict[str, Collection[str]] = {
     "data.kind": READERS,

@@ -144,12 +144,11 @@ def _parse(
     if width == len(names) and all(cell.isdecimal() for row in layout.sample for cell in row):
         with contextlib.suppress(pa.ArrowInvalid):
             numbers = [column.to_numpy() for column in read(pa.int64()).columns]
+            lines = pd.RangeIndex(first_line, first_line + len(numbers[0]))
             ending = 2 if content.find(b"\r\n", offset, offset + _BLOCK) >= 0 else 1
-            marks = len(numbers[0]) * (width - 1 + ending) - ending * (content[-1:] not in b"\r\n")
-            if sum(map(_characters, numbers)) + marks == len(body):
-                return pa.table(numbers, names), pd.RangeIndex(
-                    first_line, first_line + len(numbers[0])
-                )
+            marks = len(lines) * (width - 1 + ending) - ending * (content[-1:] not in b"\r\n")
+            if sum(map(_characters, numbers)) + marks == len(body):  # so none was written 007
+                return pa.table(numbers, names), lines
     try:
         cells = read(pa.string())
     except pa.ArrowInvalid:
@@ -236,8 +235,8 @@ def _are_rows(
     # An empty cell sorts before &, and so does one that starts with # or %.
     doubtful = pc.or_(pc.less(first, "&"), pc.equal(first, (layout.header or [""])[0]))
     rows = ~doubtful.to_numpy()
-    columns = (pc.utf8_trim_whitespace(c).to_pylist() for c in cells.filter(doubtful).columns)
-    reasons = [layout.why_no_row(list(row)) for row in zip(*columns, strict=True)]
+    lines = cells.filter(doubtful).to_pylist()
+    reasons = [layout.why_no_row([cell.strip() for cell in line.values()]) for line in lines]
     rows[~rows] = [why is None for why in reasons]
     skipped.update(filter(None, reasons))
     return rows

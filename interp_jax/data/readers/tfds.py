@@ -125,7 +125,7 @@ def _rows(example: dict[str, Any], keys: tuple[str, ...], name: str) -> Iterator
 
 def _decoded(encoded: list[Any], key: str, options: ReadOptions) -> Fields:
     if isinstance(encoded[0], bytes):
-        return images.read_files(encoded, options)
+        return images.read_files(encoded, options.image_size, options.pixel_range)
     arrays = [
         checked_images(np.asarray(image)[None], f"the feature {key!r}")[0] for image in encoded
     ]

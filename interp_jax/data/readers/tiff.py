@@ -24,13 +24,6 @@ _IN_MEMORY = 2**26
 _PLAIN = ("generic", "uniform")  # kinds of series that do not say how long they are
 
 
-class Outline(NamedTuple):
-    size: tuple[int, int]  # width and height, when upright
-    grey: bool
-    deep: bool
-    frames: int
-
-
 class Stacks(NamedTuple):
     sequences: list[Sequence[np.ndarray]]  # each object's frames, as the file stores them
     page: Any  # the first page, whose tags say how to show a frame
@@ -63,8 +56,8 @@ def _opened(file: Path | bytes) -> Iterator[tuple[list[Any], int]]:
         raise InputError(f"cannot read the image {name}: {error}") from error
 
 
-def outline(file: Path | bytes) -> Outline:
-    """From the tags alone."""
+def outline(file: Path | bytes) -> tuple[tuple[int, ...], bool, bool, int]:
+    """The fields of `images.Header`, from the tags alone."""
     with _opened(file) as (series, _):
         page = series[0].keyframe
         size = (page.imagewidth, page.imagelength)[:: -1 if _orientation(page) > 4 else 1]
@@ -72,7 +65,7 @@ def outline(file: Path | bytes) -> Outline:
         grey = channels == 1 and page.photometric != PHOTOMETRIC.PALETTE
         deep = is_deep(page.dtype) and page.photometric != PHOTOMETRIC.PALETTE
         frames = sum(one.size // _count(one, "YXCS") for one in series)
-        return Outline((size[0], size[1]), grey, deep, frames)
+        return size, grey, deep, frames
 
 
 def read_stacks(file: Path | bytes, axes: str = "", pictures: bool = True) -> Stacks:
