@@ -1,10 +1,17 @@
 """The validation score in the training log, and stopping by it."""
 
+import jax
 import jax.numpy as jnp
+import numpy as np
 import optax
 import pytest
 from etils import epath
 
+import interp_jax
+from interp_jax.experiment import assembly
+from interp_jax.experiment.run import run_of
+from interp_jax.experiment.validation import validator
+from interp_jax.experiment.workdir import Experiment
 from interp_jax.objectives.objective import Objective
 from interp_jax.training import checkpoints
 from interp_jax.training.loop import Member, Schedule, train
@@ -49,3 +56,35 @@ def test_each_member_stops_by_its_own_curve_and_stays_stopped(tmp_path):
         saved = checkpoints.latest(member.folder)
         assert saved.step == saved.variables["params"]["count"] == 3 * len(distances)
         assert [row["distance"] for row in saved.history if "distance" in row] == distances
+
+
+def test_the_logged_score_is_that_of_evaluate_on_the_validation_split(tiny_config, tmp_path):
+    changes = {"train.validate_every": 5, "train.validation_triplets": 30}
+    results = interp_jax.train_and_evaluate(
+        tiny_config(changes | {"eval.split": "validation"}), tmp_path
+    )
+    log = np.genfromtxt(tmp_path / "metrics.csv", delimiter=",", names=True)
+    assert log["step"][~np.isnan(log["validation_mse"])].tolist() == [5, 10]
+    assert log["validation_mse"][-1] == pytest.approx(results.mean("normalised", "mse").mean, 1e-5)
+
+
+def test_data_without_t_is_scored_by_its_reconstruction(tiny_config, spots):
+    data, config = interp_jax.Sequences(spots()["x"], None), tiny_config()
+    experiment = Experiment(config, data.summary(), data.fingerprint)
+    objective = assembly.build_objective(config, experiment.data)
+    variables = jax.jit(objective.init)({"items": data.x}, jax.random.key(0))
+    run, x = run_of(experiment, variables), data.x[data.indices("validation")] / 255
+    expected = np.mean(np.square(2 * run.decode(run.encode(x)) - 2 * x))  # pixels in [-1, 1]
+    assert validator(experiment, data).score(variables) == pytest.approx(expected, 1e-4)
+
+
+def test_only_patience_needs_a_validation_split(tiny_config, spots):
+    data = interp_jax.Sequences(**spots(), split=["train"] * 24 + ["test"] * 48)
+
+    def validation(patience):
+        config = tiny_config({"train.patience": patience})
+        return validator(Experiment(config, data.summary(), data.fingerprint), data)
+
+    assert validation(0) is None
+    with pytest.raises(interp_jax.InputError, match="needs a validation score"):
+        validation(3)
