@@ -17,8 +17,12 @@ from interp_jax.studies.trials import Trial, plan
 
 # Otherwise the first process takes three quarters of a GPU's memory.
 SHARING = {"XLA_PYTHON_CLIENT_PREALLOCATE": "false"}
-# At a millisecond a step, the usual checkpoints would take as long as the training.
-_SELDOM = {"train.checkpoint_every": "10000", "train.log_every": "250"}
+# The usual intervals suit a CPU's steps, and would keep an accelerator waiting.
+_SELDOM = {
+    "train.checkpoint_every": "10000",
+    "train.validate_every": "2500",
+    "train.log_every": "250",
+}
 
 
 class Run(NamedTuple):

@@ -3,6 +3,9 @@
     python -m interp_jax.main --config=configs/co3d.py --config.data.path=co3d/
 
 The paper does not list its chairs; these are the first 434 by name. See docs/data.md.
+
+Cost on two cores: three to four hours, extrapolated from the times of similar steps, and 5.5 GB.
+Score: this has not been run on CO3D. The paper reports an MSE of 0.17 to 0.27.
 """
 
 from ml_collections import ConfigDict

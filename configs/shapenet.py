@@ -3,6 +3,10 @@
     python -m interp_jax.main --config=configs/shapenet.py --config.data.path=shapenet.npz
 
 docs/rendering.md makes that file. Without `data.path` the bundled stand-in chairs are used.
+
+Cost on two cores: about two hours, extrapolated from the time of a step; `:small` takes minutes.
+Score: on the stand-in chairs, `:small` has an MSE of 0.144 with `linear`, and the cross-fade 0.148.
+The full schedule has not been run. The paper reports 0.13 to 0.15 on ShapeNet.
 """
 
 from ml_collections import ConfigDict

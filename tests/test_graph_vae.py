@@ -1,6 +1,7 @@
 """The graph VAE and its metrics, against dense matrices, jraph and scikit-learn."""
 
 import functools
+import re
 
 import flax.linen as nn
 import jax
@@ -190,6 +191,22 @@ def test_eiou_is_directed_and_two_empty_graphs_match():
     scores = graph_metrics.graph_metrics(predicted, truth, truth.present, BINS // 2)
     assert_allclose(scores["eiou"], [1 / 3, 1])
     assert all(np.isfinite(values).all() for values in scores.values())
+
+
+def test_an_accelerator_takes_a_batch_with_no_loop_or_branch(monkeypatch):
+    monkeypatch.setattr(adjacency, "accelerated", lambda: True)
+    x, model = jax.device_put(random_graphs(batch=5)), GraphVae(NODES, 6, hidden_dim=5)
+
+    def error(bound):
+        return bound.error(bound.encode(x), x).sum()
+
+    variables = jax.eval_shape(functools.partial(model.init, method=error), jax.random.key(0))
+    step = jax.jit(jax.grad(functools.partial(model.apply, method=error))).trace(variables)
+    scoring = graph_metrics.tally.trace(random_factors(batch=5), x)
+    for traced in (step, scoring):
+        program = traced.lower(lowering_platforms=("cuda",)).as_text()
+        assert "stablehlo.dot_general" in program
+        assert not re.search(r"stablehlo\.(while|case|if)\b", program)
 
 
 def test_a_bipartite_graph_is_scored_from_its_first_side_to_its_second_alone():
