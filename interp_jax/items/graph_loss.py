@@ -16,8 +16,8 @@ from interp_jax.items.adjacency import (
     sum_over_blocks,
 )
 
-# From a snapshot's edges, its number of nodes and its number of scored pairs to two weights: that of
-# an edge, and that of any other pair.
+# From a snapshot's edges, its number of nodes and its number of scored pairs to the weights
+# of an edge and of any other pair.
 Weights = Callable[..., Array]
 
 
