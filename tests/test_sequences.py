@@ -1,5 +1,6 @@
 """Splits and triplets, against brute force."""
 
+import copy
 import itertools
 
 import numpy as np
@@ -166,3 +167,15 @@ def test_dates_are_described_as_dates():
     assert "t from 2020-02-28 06:00 to 2020-02-28 18:00" in repr(blank(hours))
     days = blank(np.arange(9), time_unit="days", time_origin=365)
     assert "t from 1971-01-01 to 1971-01-09" in repr(days)
+
+
+def test_a_fingerprint_is_recognised_whether_names_were_read_as_text_or_as_integers():
+    numbers = np.repeat([1, 30], 12)
+    as_numbers, as_text, other = (
+        blank(np.tile(np.arange(12), 2), group)
+        for group in (numbers, list(map(str, numbers)), numbers + 1)
+    )
+    assert as_numbers.has_fingerprint(as_text.fingerprint)
+    assert as_text.has_fingerprint(as_numbers.fingerprint)
+    assert not other.has_fingerprint(as_numbers.fingerprint)
+    assert copy.deepcopy(other).fingerprint == other.fingerprint

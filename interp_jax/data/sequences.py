@@ -175,27 +175,41 @@ class Sequences:
             "split_by": self.split_by,
             "left_out": self.left_out,
             "notes": self.notes,
-            "content": self._hashes[0],
+            "content": self._hash(self.group),
         }
 
     @property
     def fingerprint(self) -> str:
         """Changes whenever anything that training or scoring sees does."""
-        return self._hashes[1]
+        return self._hash(self.group, self.split)
+
+    def has_fingerprint(self, fingerprint: str) -> bool:
+        """Whether this data had it, however NumPy padded the objects' names at the time.
+
+        Names that are read as text are as wide as the longest, and integers are 21 wide.
+        """
+        as_text = np.array(self.group.tolist())
+        as_integers = as_text.astype(np.result_type(as_text, "U21"))
+        groups = (self.group, as_text, as_integers)
+        return any(self._hash(group, self.split) == fingerprint for group in groups)
+
+    def _hash(self, *columns: np.ndarray) -> str:
+        digest = self._items_hash.copy()
+        for array in (*columns, *self.labels.values()):
+            digest.update(np.ascontiguousarray(array).data)
+        return digest.hexdigest()
 
     @functools.cached_property
-    def _hashes(self) -> tuple[str, str]:
-        """Of the data without its split, and with it."""
-        content = hashlib.sha256(repr((self.x.shape, float(self.period or 0))).encode())
+    def _items_hash(self) -> Any:
+        digest = hashlib.sha256(repr((self.x.shape, float(self.period or 0))).encode())
         t = () if self.known_t is None else (self.t,)
-        for array in (*self.item_kind.content(self.x), *t, self.group):
-            content.update(np.ascontiguousarray(array).data)
-        whole = content.copy()
-        whole.update(np.ascontiguousarray(self.split).data)
-        for values in self.labels.values():
-            for digest in (content, whole):
-                digest.update(np.ascontiguousarray(values).data)
-        return content.hexdigest(), whole.hexdigest()
+        for array in (*self.item_kind.content(self.x), *t):
+            digest.update(np.ascontiguousarray(array).data)
+        return digest
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A hash in progress cannot be sent to another process."""
+        return {name: value for name, value in vars(self).items() if name != "_items_hash"}
 
 
 def check_whole_numbers(least: int, **arguments: Any) -> None:

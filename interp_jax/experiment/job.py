@@ -32,6 +32,7 @@ from interp_jax.experiment.workdir import (
     claimed,
     config_from,
     continuing,
+    experiment_on,
     is_started,
     read_experiment,
     refuse_another,
@@ -127,7 +128,7 @@ def _prepare(
     make_room()
     data = read_data(config.data, config.seed)
     check_scorable(config, data)
-    experiment = Experiment(config, data.summary(), data.fingerprint)
+    experiment = experiment_on(config, data, path)
     if not is_started(path):
         refuse_unread_settings(config, experiment.data)
     release(data.x)
@@ -188,7 +189,7 @@ def is_finished(config: ConfigDict, workdir: str | PathLike[str]) -> bool:
         return False
     config = continuing(config, path)
     data = read_data(config.data, config.seed)
-    experiment, step = Experiment(config, data.summary(), data.fingerprint), scored_step(path)
+    experiment, step = experiment_on(config, data, path), scored_step(path)
     refuse_another(path, experiment)
     scores = scoring_folder(path, read_experiment(path).config, config, step) / "results.json"
     if not scores.exists():

@@ -12,6 +12,7 @@ from etils import epath
 from ml_collections import ConfigDict
 
 from interp_jax.config import base, flatten, identity, override
+from interp_jax.data.sequences import Sequences
 from interp_jax.errors import InputError
 from interp_jax.files import is_remote, locate, write_whole
 from interp_jax.items import kind_in
@@ -58,6 +59,13 @@ def read_experiment(workdir: epath.Path) -> Experiment:
         return Experiment(config_from(record["config"]), summary, record["fingerprint"])
     except (ValueError, KeyError, TypeError) as error:
         raise InputError(f"cannot read {path}: {error}") from error
+
+
+def experiment_on(config: ConfigDict, data: Sequences, workdir: epath.Path) -> Experiment:
+    """If the run in `workdir` has this data, its record of the data's fingerprint is kept."""
+    recorded = read_experiment(workdir).fingerprint if is_started(workdir) else ""
+    fingerprint = recorded if data.has_fingerprint(recorded) else data.fingerprint
+    return Experiment(config, data.summary(), fingerprint)
 
 
 def config_from(settings: Mapping[str, Any]) -> ConfigDict:
