@@ -202,10 +202,8 @@ def override(config: ConfigDict, values: Mapping[str, Any]) -> ConfigDict:
             config.model.options.unlock()
             value = _tupled(_literal(value) if isinstance(value, str) else value)
         elif key in known:
-            kind = (
-                _section(defaults, sections).get_type(leaf) if key in built_in else type(known[key])
-            )
-            value = _as_type(key, value, kind)
+            typed = _section(defaults if key in built_in else config, sections)
+            value = _as_type(key, value, typed.get_type(leaf))
         else:
             raise unknown_key(key, known)
         with config.ignore_type():

@@ -18,6 +18,9 @@ import interp_jax
 from interp_jax import InputError, Sequences, gather, train_and_evaluate
 from interp_jax.config import base, override
 from interp_jax.experiment import assembly, checks, job
+from interp_jax.experiment.run import run_of
+from interp_jax.experiment.scoring import score_run
+from interp_jax.experiment.workdir import Experiment
 from interp_jax.graphs import Factors, Snapshots
 from interp_jax.nn.shard import DEVICE_AXIS
 
@@ -165,6 +168,19 @@ def test_its_own_loss_is_what_is_minimised_beside_the_interpolation_loss():
     assert_allclose(parts["l1"], np.abs(decoded - data.x).mean(), 1e-4)
     assert_allclose(parts["loss"], parts["l1"] + 7 + 0.5 * parts["interpolation"], 1e-5)
     assert 0 < parts["noise"] < 1
+
+
+class Signed(OwnLoss):
+    def decode(self, z):
+        return super().decode(z) - 1
+
+
+def test_with_its_own_loss_a_decoder_of_another_scale_is_not_scored(spots):
+    data = Sequences(**spots())
+    config = config_of("Signed")
+    variables = parts_and_statistics(config, data)[2]
+    with pytest.raises(InputError, match="decode returned pixels from"):
+        score_run(run_of(Experiment(config, data.summary(), ""), variables), data)
 
 
 def test_a_graph_module_gets_the_weighted_cross_entropy():

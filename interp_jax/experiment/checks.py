@@ -7,15 +7,8 @@ from typing import Any
 
 from ml_collections import ConfigDict
 
-from interp_jax.config import (
-    OPTIONS,
-    base,
-    flatten,
-    load_config,
-    override,
-    shipped_configs,
-    unknown_key,
-)
+from interp_jax import config as configs
+from interp_jax.config import OPTIONS, base, flatten, override, unknown_key
 from interp_jax.data.readers import registry
 from interp_jax.data.splits import SPLITS
 from interp_jax.errors import InputError, check_values
@@ -89,9 +82,7 @@ def check(config: ConfigDict) -> None:
     if not config.model.widths:
         raise InputError("model.widths needs at least one layer")
     if config.train.patience and not config.train.validate_every:
-        raise InputError(
-            "train.patience counts validation scores, so it needs train.validate_every"
-        )
+        raise InputError("train.patience needs validation scores: set train.validate_every")
     if config.model.name not in ALIASES:
         find_spec(config.model.name).check(config)
 
@@ -125,7 +116,6 @@ def refuse_unread_settings(config: ConfigDict, summary: Summary) -> None:
 
 
 def _shipped_settings(name: str) -> list[dict[str, Any]]:
-    files = [file for file in shipped_configs().glob("*.py") if file.stem == name]
-    return [
-        flatten(load_config(f"{file}:{variant}")) for file in files for variant in ("", "small")
-    ]
+    """Those of both variants of the shipped config of that name, if there is one."""
+    files = [file for file in configs.shipped_configs().glob("*.py") if file.stem == name]
+    return [flatten(configs.load_config(f"{f}:{size}")) for f in files for size in ("", "small")]

@@ -9,6 +9,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from etils import epath
+from jax.tree_util import Partial
 from jaxtyping import Array, ArrayLike, Float, PRNGKeyArray
 from ml_collections import ConfigDict
 
@@ -112,38 +113,22 @@ def run_of(
 ) -> Run:
     """The run that has these weights."""
     config, summary = experiment.config, experiment.data
-    model, variables = (
-        assembly.build_model(config, summary),
-        jax.device_put(variables.get(AVERAGE, variables)),
-    )
-
-    def bound(function: Callable[..., Any]) -> Callable[..., Any]:
-        return jax.tree_util.Partial(function, variables)
-
+    model = assembly.build_model(config, summary)
+    variables = jax.device_put(variables.get(AVERAGE, variables))
     wanted, (suited, reasons) = config.eval.interpolators or INTERPOLATORS, for_prior(model.prior)
-    if config.iat.loss != "none":
-        supervision = Supervision.of(config, model.prior)
+    supervision = None if config.iat.loss == "none" else Supervision.of(config, model.prior)
+    if supervision:
         suited.setdefault(config.iat.interpolator, supervision.interpolator)
     interpolators = {name: suited[name] for name in wanted if name in suited}
-    if config.iat.loss != "none" and supervision.learns_mlp:
-        interpolators["mlp"] = bound(_learned(model, supervision))
+    left_out = {name: reasons[name] for name in wanted if name not in suited and summary["t_range"]}
+    if supervision and supervision.learns_mlp:
+        interpolators["mlp"] = Partial(_learned(model, supervision), variables)
     if hasattr(model, "between"):
-        interpolators["own"] = bound(_learned(model, None))
-    return Run(
-        encode=bound(_encoder(model, KINDS[summary["kind"]].value_range)),
-        decode=bound(_method(model, "decode")),
-        interpolators=interpolators,
-        config=config,
-        step=step,
-        history=list(history),
-        workdir=workdir,
-        model=model,
-        variables=variables,
-        left_out={
-            name: reasons[name] for name in wanted if name not in suited and summary["t_range"]
-        },
-        spec=assembly.model_spec(config, summary),
-    )
+        interpolators["own"] = Partial(_learned(model, None), variables)
+    encode = Partial(_encoder(model, KINDS[summary["kind"]].value_range), variables)
+    decode = Partial(_method(model, "decode"), variables)
+    record, spec = (config, step, list(history), workdir), assembly.model_spec(config, summary)
+    return Run(encode, decode, interpolators, *record, model, variables, left_out, spec)
 
 
 @functools.cache

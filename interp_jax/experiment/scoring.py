@@ -13,7 +13,7 @@ from interp_jax import geometry
 from interp_jax.data.sequences import Sequences
 from interp_jax.errors import InputError
 from interp_jax.evaluation.analogies import ANALOGIES, Analogy, evaluate_analogies, sample_analogies
-from interp_jax.evaluation.batches import Batches, full_precision
+from interp_jax.evaluation.batches import Batches
 from interp_jax.evaluation.codes import Interpolator
 from interp_jax.evaluation.intervals import Units
 from interp_jax.evaluation.lpips import LPIPS
@@ -63,8 +63,7 @@ def encoding_once(run: Run, data: Sequences) -> Run:
         keys = [hashlib.sha256(item.tobytes()).digest() for item in x]
         new = np.array([row for row, key in enumerate(keys) if key not in known])
         if len(new):
-            with full_precision():
-                codes = batches.map(lambda rows: run.encode(x[new[rows]]), len(new))
+            codes = batches.map(lambda rows: run.encode(x[new[rows]]), len(new))
             known.update(zip((keys[row] for row in new), codes, strict=True))
         return jnp.asarray(np.stack([known[key] for key in keys]))
 
@@ -83,17 +82,13 @@ def score_run(run: Run, data: Sequences) -> RunResults:
     trained = trained_model(run, data)
     results = _score_items(run, trained) if data.known_t is None else _score_triplets(run, trained)
     model = {"name": run.config.model.name, "prior": run.model.prior, "left_out": run.left_out}
-    with full_precision():
-        model |= (results.model or {}) | run.spec.diagnostics(trained)
+    model |= (results.model or {}) | run.spec.diagnostics(trained)
     about = {"step": run.step, "settings": stored_settings(run.config)}
     return dataclasses.replace(results, model=model, run=about)
 
 
 def _score_items(run: Run, trained: TrainedModel) -> RunResults:
-    with full_precision():
-        items, rows, primary, units, found = (run.spec.score_items or reconstruction_scores)(
-            trained
-        )
+    items, rows, primary, units, found = (run.spec.score_items or reconstruction_scores)(trained)
     protocol = {"cases": "items", "split": run.config.eval.split, "seed": run.config.seed}
     protocol |= {"primary_metric": primary, "units": units}
     cases = Units.of(trained.data.group, items[:, None])
@@ -112,7 +107,7 @@ def _score_triplets(run: Run, trained: TrainedModel) -> Results:
         metrics={"lpips": LPIPS()} if settings.lpips else None,
         trained_on_t=labelled is not None,
         labelled=labelled,
-        check_model=False,
+        check_model=not run.model.decodes_in_range,
         progress=hosts.is_lead(),
         distributed=True,
         **common,
@@ -168,7 +163,5 @@ def _score_paths(run: Run, score: Any) -> Scoreboard:
         name: float(hosts.concatenated(np.concatenate(flags))[: len(results.units.items)].mean())
         for name, flags in converged.items()
     }
-    protocol = results.protocol | {"converged": shares}
-    return Scoreboard(
-        results.data, protocol, results.units, results.scores, own_metrics=results.own_metrics
-    )
+    parts = (results.data, results.protocol | {"converged": shares}, results.units, results.scores)
+    return Scoreboard(*parts, own_metrics=results.own_metrics)

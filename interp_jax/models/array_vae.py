@@ -10,7 +10,7 @@ from ml_collections import ConfigDict
 from interp_jax.distributions.gaussian import Gaussian
 from interp_jax.evaluation.disentanglement import code_statistics
 from interp_jax.models.cnn_vae import CnnVae, Codes
-from interp_jax.models.spec import ELBO_SETTINGS, NETWORK_SETTINGS, ModelSpec, Summary, with_iat
+from interp_jax.models.spec import ELBO_SETTINGS, NETWORK_SETTINGS, ModelSpec, Summary
 from interp_jax.nn.networks import Network
 from interp_jax.nn.shard import Shard
 from interp_jax.objectives.iat import elbo_with_iat
@@ -81,13 +81,11 @@ def objective(config: ConfigDict, model: ArrayVae) -> Objective:
     return plain._replace(init=init, averaged=True)
 
 
-SPEC = with_iat(
-    ModelSpec(
-        kinds=("arrays",),
-        build=build,
-        objective=objective,
-        reads=("model.latent_dim", "model.rank", *NETWORK_SETTINGS, *ELBO_SETTINGS),
-        diagnostics=lambda trained: code_statistics(trained.codes(), trained.data, trained.items),
-        baseline=True,
-    )
-)
+SPEC = ModelSpec(
+    kinds=("arrays",),
+    build=build,
+    objective=objective,
+    reads=("model.latent_dim", "model.rank", *NETWORK_SETTINGS, *ELBO_SETTINGS),
+    diagnostics=lambda trained: code_statistics(trained.codes(), trained.data, trained.items),
+    baseline=True,
+).with_iat()

@@ -24,7 +24,6 @@ from interp_jax.models.spec import (
     ModelSpec,
     Summary,
     TrainedModel,
-    with_iat,
 )
 from interp_jax.nn.layers import dense, mean_head
 from interp_jax.nn.networks import Decoder, Network, descend
@@ -158,4 +157,4 @@ IMAGE_VAE = ModelSpec(
     reads=("model.rank", *VAE_SETTINGS),
     diagnostics=diagnostics,
 )
-SPEC = with_iat(IMAGE_VAE._replace(baseline=True))
+SPEC = IMAGE_VAE._replace(baseline=True).with_iat()

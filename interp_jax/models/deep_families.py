@@ -23,13 +23,7 @@ from interp_jax.errors import InputError
 from interp_jax.evaluation import documents
 from interp_jax.inversion import minimise
 from interp_jax.models.model import Model, halving_sizes, named_parts
-from interp_jax.models.spec import (
-    ItemScores,
-    ModelSpec,
-    Rules,
-    Summary,
-    TrainedModel,
-)
+from interp_jax.models.spec import ItemScores, ModelSpec, Rules, Summary, TrainedModel
 from interp_jax.objectives.objective import (
     Objective,
     Parts,

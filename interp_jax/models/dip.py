@@ -10,9 +10,7 @@ from ml_collections import ConfigDict
 from interp_jax.distributions.gaussian import Gaussian
 from interp_jax.distributions.posterior import Keys, draw_from
 from interp_jax.models.cnn_vae import IMAGE_VAE
-from interp_jax.models.spec import (
-    Rules,
-)
+from interp_jax.models.spec import Rules
 from interp_jax.nn.shard import Shard
 from interp_jax.objectives.elbo import PARTS, Elbo, Weight, elbo, elbo_parts
 from interp_jax.objectives.objective import (

@@ -166,9 +166,7 @@ def diagnostics(trained: TrainedModel) -> dict[str, Any]:
     """Also encodes generated images. Chance pairs each known code with the next image's."""
     count = min(_RECOVERED_DRAWS, trained.config.eval.item_count + 1)
     z = np.asarray(trained.model.prior_codes(jax.random.key(trained.config.seed + 1), count))
-    found = trained.batches.map(lambda rows: {"z": trained.encode(trained.decode(z[rows]))}, count)[
-        "z"
-    ]
+    found = trained.batches.map(lambda rows: trained.encode(trained.decode(z[rows])), count)
     errors = np.square(found - z).mean(1)
     recovery = {
         "mean_error": float(errors.mean()),

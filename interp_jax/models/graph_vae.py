@@ -8,7 +8,7 @@ from interp_jax.graphs import Factors, Snapshots
 from interp_jax.items.adjacency import balancing_weights
 from interp_jax.items.graph_loss import weighted_bce
 from interp_jax.models.model import FlatVae
-from interp_jax.models.spec import ELBO_SETTINGS, ModelSpec, Rules, Summary, with_iat
+from interp_jax.models.spec import ELBO_SETTINGS, ModelSpec, Rules, Summary
 from interp_jax.nn.graph_networks import Codes, Decoder, Encoder
 from interp_jax.nn.shard import Shard
 from interp_jax.objectives.elbo import Elbo
@@ -59,13 +59,11 @@ def rules(config: ConfigDict) -> Rules:
     return [(even, "model.latent_dim must be even: the graph decoder splits it in halves")]
 
 
-SPEC = with_iat(
-    ModelSpec(
-        kinds=("graphs",),
-        build=build,
-        objective=objective,
-        reads=("model.latent_dim", "model.rank", "model.hidden_dim", "model.dtype", *ELBO_SETTINGS),
-        rules=rules,
-        baseline=True,
-    )
-)
+SPEC = ModelSpec(
+    kinds=("graphs",),
+    build=build,
+    objective=objective,
+    reads=("model.latent_dim", "model.rank", "model.hidden_dim", "model.dtype", *ELBO_SETTINGS),
+    rules=rules,
+    baseline=True,
+).with_iat()

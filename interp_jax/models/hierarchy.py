@@ -13,11 +13,13 @@ from jaxtyping import Array, Float
 
 from interp_jax.distributions.gaussian import Gaussian
 from interp_jax.distributions.posterior import Draw, Keys, split_rows
-from interp_jax.models.cnn_vae import CnnVae, Codes, gaussian_head
+from interp_jax.models.cnn_vae import IMAGE_VAE, CnnVae, Codes, gaussian_head
 from interp_jax.models.model import halving_sizes, named_parts
 from interp_jax.nn.layers import ACTIVATIONS, dense
 from interp_jax.nn.shard import Shard
 from interp_jax.pixels import Images
+
+SETTINGS = {"layers": 3}
 
 Latent = Float[Array, "batch _size"]
 Conditional = Callable[[Latent], Gaussian]
@@ -99,3 +101,6 @@ class Hierarchy(CnnVae):
 
     def infer(self, x: Images, keys: Keys | None, shard: Shard | None = None) -> Draw:
         raise NotImplementedError
+
+
+HIERARCHY = IMAGE_VAE._replace(settings=SETTINGS, ranges={"model.layers": (1, 8)})

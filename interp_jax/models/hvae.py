@@ -6,12 +6,11 @@ import jax.numpy as jnp
 
 from interp_jax.distributions.gaussian import Gaussian
 from interp_jax.distributions.posterior import Draw, Keys
-from interp_jax.models.cnn_vae import IMAGE_VAE, builder
+from interp_jax.models import hierarchy
+from interp_jax.models.cnn_vae import builder
 from interp_jax.models.hierarchy import Conditional, Hierarchy, layer_sample, layered_draw, standard
 from interp_jax.nn.shard import Shard
 from interp_jax.pixels import Images
-
-SETTINGS = {"layers": 3}
 
 
 def bottom_up(
@@ -44,6 +43,4 @@ class Hvae(Hierarchy):
         return bottom_up(self.encoder(x, shard), upward, self.conditional_priors, keys)
 
 
-SPEC = IMAGE_VAE._replace(
-    build=builder(Hvae, *SETTINGS), settings=SETTINGS, ranges={"model.layers": (1, 8)}
-)
+SPEC = hierarchy.HIERARCHY._replace(build=builder(Hvae, "layers"))

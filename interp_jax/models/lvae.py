@@ -2,22 +2,18 @@
 
 from collections.abc import Sequence
 
+from ml_collections import ConfigDict
+
 from interp_jax.distributions.gaussian import Gaussian
 from interp_jax.distributions.posterior import Draw, Keys
-from interp_jax.models.cnn_vae import IMAGE_VAE, builder
-from interp_jax.models.hierarchy import (
-    Conditional,
-    Hierarchy,
-    layer_sample,
-    layered_draw,
-    standard,
-)
+from interp_jax.models import hierarchy
+from interp_jax.models.cnn_vae import builder
+from interp_jax.models.hierarchy import Conditional, Hierarchy, layer_sample, layered_draw, standard
 from interp_jax.nn.shard import Shard
 from interp_jax.objectives.elbo import Elbo, elbo
-from interp_jax.objectives.objective import adam
+from interp_jax.objectives.objective import Objective, adam
 from interp_jax.pixels import Images
 
-SETTINGS = {"layers": 3}
 # Without a warm-up, the upper layers are switched off before they become useful.
 _USUAL_WARMUP = 1000
 
@@ -44,11 +40,8 @@ class Lvae(Hierarchy):
         return top_down([evidence for evidence, _ in passed], self.conditional_priors, keys)
 
 
-SPEC = IMAGE_VAE._replace(
-    build=builder(Lvae, *SETTINGS),
-    objective=lambda config, model: elbo(
-        model, Elbo.of(config, usual_warmup=_USUAL_WARMUP), adam(config)
-    ),
-    settings=SETTINGS,
-    ranges={"model.layers": (1, 8)},
-)
+def objective(config: ConfigDict, model: Lvae) -> Objective:
+    return elbo(model, Elbo.of(config, usual_warmup=_USUAL_WARMUP), adam(config))
+
+
+SPEC = hierarchy.HIERARCHY._replace(build=builder(Lvae, "layers"), objective=objective)

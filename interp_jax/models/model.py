@@ -29,6 +29,11 @@ class Model(nn.Module):
         return True
 
     @property
+    def decodes_in_range(self) -> bool:
+        """Whether `decode` is sure to return the items' own scale. If not, scoring checks it."""
+        return True
+
+    @property
     def parts(self) -> dict[str, slice]:
         """Named stretches of the code's last axis, if it has any."""
         return {}

@@ -11,7 +11,7 @@ from ml_collections import ConfigDict
 
 from interp_jax.data.sequences import Sequences
 from interp_jax.models.model import Interpolant
-from interp_jax.models.spec import NETWORK_SETTINGS, Items, ModelSpec, Rules, Summary, trained_on_t
+from interp_jax.models.spec import NETWORK_SETTINGS, Items, ModelSpec, Rules, Summary
 from interp_jax.nn.layers import Hidden, dense
 from interp_jax.nn.networks import Decoder, Network
 from interp_jax.nn.shard import Shard, local_shard
@@ -152,14 +152,12 @@ def rules(config: ConfigDict) -> Rules:
     ]
 
 
-SPEC = trained_on_t(
-    ModelSpec(
-        kinds=("images",),
-        build=build,
-        objective=objective,
-        reads=("model.latent_dim", *NETWORK_SETTINGS, "train.batch_size"),
-        rules=rules,
-        training_extras=poses,
-        encodes_by_search=True,
-    )
-)
+SPEC = ModelSpec(
+    kinds=("images",),
+    build=build,
+    objective=objective,
+    reads=("model.latent_dim", *NETWORK_SETTINGS, "train.batch_size"),
+    rules=rules,
+    training_extras=poses,
+    encodes_by_search=True,
+).trained_on_t()

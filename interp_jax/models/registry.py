@@ -1,45 +1,32 @@
 """Every `model.name`, and the spec that it stands for."""
 
+import importlib
+
 from interp_jax.errors import InputError
-from interp_jax.models import (
-    array_vae,
-    best,
-    bigan,
-    cnn_vae,
-    deep_families,
-    dip,
-    gan,
-    graph_vae,
-    hvae,
-    lvae,
-    mlvae,
-    pose,
-    semi,
-    timeline,
-    user,
-    vlae,
-    vmf,
-    warp,
-)
+from interp_jax.models import best, user
 from interp_jax.models.spec import ModelSpec, Summary
 
-MODELS = {
-    "vae": cnn_vae.SPEC,
-    "gvae": graph_vae.SPEC,
-    "array_vae": array_vae.SPEC,
-    "vmf": vmf.SPEC,
-    "hvae": hvae.SPEC,
-    "lvae": lvae.SPEC,
-    "vlae": vlae.SPEC,
-    "dip": dip.SPEC,
-    "mlvae": mlvae.SPEC,
-    "semi": semi.SPEC,
-    "bigan": bigan.SPEC,
-    "gan": gan.SPEC,
-    "def": deep_families.SPEC,
-    "pose": pose.SPEC,
-    "warp": warp.SPEC,
-    "timeline": timeline.SPEC,
+# `model.name` -> the file in this package that defines its `SPEC`.
+_FILES = {
+    "vae": "cnn_vae",
+    "gvae": "graph_vae",
+    "array_vae": "array_vae",
+    "vmf": "vmf",
+    "hvae": "hvae",
+    "lvae": "lvae",
+    "vlae": "vlae",
+    "dip": "dip",
+    "mlvae": "mlvae",
+    "semi": "semi",
+    "bigan": "bigan",
+    "gan": "gan",
+    "def": "deep_families",
+    "pose": "pose",
+    "warp": "warp",
+    "timeline": "timeline",
+}
+MODELS: dict[str, ModelSpec] = {
+    name: importlib.import_module(f"{__package__}.{file}").SPEC for name, file in _FILES.items()
 }
 # Names that stand for one of those, depending on the data.
 ALIASES = {"best": best.choose}

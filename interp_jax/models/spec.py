@@ -43,10 +43,8 @@ class TrainedModel(NamedTuple):
         return Batches.of(self.data)
 
     def codes(self) -> Float[np.ndarray, "items ..."]:
-        def encode(rows: np.ndarray) -> dict[str, Any]:
-            return {"z": self.encode(self.data.x[self.items[rows]])}
-
-        return self.batches.map(encode, len(self.items))["z"]
+        x, items = self.data.x, self.items
+        return self.batches.map(lambda rows: self.encode(x[items[rows]]), len(items))
 
     def with_part(self, z: np.ndarray, part: str, values: np.ndarray, name: str) -> dict[str, Any]:
         """Rows of a grid: two of the codes `z`, decoded with each of `values` as that part."""
@@ -123,17 +121,15 @@ class ModelSpec(NamedTuple):
             if not holds:
                 raise InputError(message)
 
+    def with_iat(self) -> "ModelSpec":
+        """Declares what `iat.loss` needs, for a model whose objective is `iat.elbo_with_iat`."""
+        return self._replace(
+            reads=(*self.reads, *IAT_SETTINGS, "train.t"),
+            rules=lambda config: [*self.rules(config), *iat.rules(config)],
+            training_extras=iat.training_triplets,
+            labelled=iat.supervised_items,
+        )
 
-def with_iat(spec: ModelSpec) -> ModelSpec:
-    """Declares what `iat.loss` needs, for a model whose objective is `iat.elbo_with_iat`."""
-    return spec._replace(
-        reads=(*spec.reads, *IAT_SETTINGS, "train.t"),
-        rules=lambda config: [*spec.rules(config), *iat.rules(config)],
-        training_extras=iat.training_triplets,
-        labelled=iat.supervised_items,
-    )
-
-
-def trained_on_t(spec: ModelSpec) -> ModelSpec:
-    """Declares that a model is taught every training item's t, whether given or recovered."""
-    return spec._replace(reads=(*spec.reads, "train.t"), labelled=lambda config, data, items: items)
+    def trained_on_t(self) -> "ModelSpec":
+        """Declares that a model is taught every training item's t, whether given or recovered."""
+        return self._replace(reads=(*self.reads, "train.t"), labelled=lambda _, __, items: items)

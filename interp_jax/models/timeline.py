@@ -13,7 +13,7 @@ from interp_jax.errors import InputError
 from interp_jax.graphs import Factors, Snapshots
 from interp_jax.items.graph_loss import weighted_bce
 from interp_jax.models.model import Interpolant
-from interp_jax.models.spec import ModelSpec, Summary, trained_on_t
+from interp_jax.models.spec import ModelSpec, Summary
 from interp_jax.nn.graph_layers import degrees
 from interp_jax.nn.shard import local_shard
 from interp_jax.objectives.objective import Objective, Parts, Step, Variables, adam, initialiser
@@ -105,12 +105,10 @@ def build(config: ConfigDict, summary: Summary) -> Timeline:
     return Timeline(summary["nodes"], config.model.hidden_dim)
 
 
-SPEC = trained_on_t(
-    ModelSpec(
-        kinds=("graphs",),
-        build=build,
-        objective=objective,
-        reads=("model.hidden_dim", "train.batch_size"),
-        training_extras=lambda config, data, items: {"place": t_fractions(data, items)},
-    )
-)
+SPEC = ModelSpec(
+    kinds=("graphs",),
+    build=build,
+    objective=objective,
+    reads=("model.hidden_dim", "train.batch_size"),
+    training_extras=lambda config, data, items: {"place": t_fractions(data, items)},
+).trained_on_t()

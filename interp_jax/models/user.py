@@ -28,7 +28,6 @@ from interp_jax.models.spec import (
     ModelSpec,
     Summary,
     TrainedModel,
-    with_iat,
 )
 from interp_jax.models.user_import import import_model_class
 from interp_jax.nn.shard import DEVICE_AXIS, Shard, whole_batch
@@ -67,6 +66,11 @@ class UserModel(FlatVae):
     def generative(self) -> bool:
         return self.variational
 
+    @property
+    def decodes_in_range(self) -> bool:
+        """Our loss aims at the items' scale, so what lies outside their range is overshoot."""
+        return not self.loss_parts
+
     def call(self, method: str, value: Any, shard: Shard | None) -> Any:
         """One of the module's methods, with whichever optional arguments it takes."""
         function, training = getattr(self.module, method), shard is not None
@@ -80,9 +84,7 @@ class UserModel(FlatVae):
     def posterior(self, x: Any, shard: Shard | None = None) -> Gaussian | Point:
         output = self.call("encode", KINDS[self.kind].inputs(x), shard)
         arrays = output if isinstance(output, tuple | list) and len(output) == 2 else [output]
-        if not all(_are_codes(array, len(x)) for array in arrays) or (
-            arrays[0].shape != arrays[-1].shape
-        ):
+        if not all(_are_codes(a, len(x)) and a.shape == arrays[0].shape for a in arrays):
             raise InputError(
                 "encode must return floats of shape (batch, ...), or (mean, log_variance) of one "
                 f"such shape; for {len(x)} items it returned {_described(output)}"
@@ -92,8 +94,7 @@ class UserModel(FlatVae):
 
     def decode(self, z: Codes) -> Any:
         decoded, limits = self.call("decode", z, None), KINDS[self.kind].value_range
-        # Our loss aims at that range, so what lies outside it is overshoot, not another scale.
-        return jnp.clip(decoded, *limits) if limits and not self.loss_parts else decoded
+        return jnp.clip(decoded, *limits) if limits and self.decodes_in_range else decoded
 
     def error(self, z: Codes, x: Any, shard: Shard | None = None) -> Float[Array, " batch"]:
         decoded, kind = self.call("decode", z, shard), KINDS[self.kind]
@@ -152,7 +153,7 @@ def _construct(module_class: type[nn.Module], config: ConfigDict, summary: Summa
 
 
 @contextlib.contextmanager
-def _blaming(name: str, module_class: type[nn.Module]) -> Iterator[None]:
+def _explaining_errors(name: str, module_class: type[nn.Module]) -> Iterator[None]:
     """Turns any failure into one message, with the line of the user's file that it came from."""
     try:
         yield
@@ -197,7 +198,7 @@ def _refuse_clashing_layers(model: UserModel, x: Any, key: PRNGKeyArray) -> None
 def build(module_class: type[nn.Module], config: ConfigDict, summary: Summary) -> UserModel:
     """Traces the module on blank items, in and out of training, so that faults show at once."""
     kind = KINDS[summary["kind"]]
-    with _blaming(config.model.name, module_class):
+    with _explaining_errors(config.model.name, module_class):
         model = UserModel(_construct(module_class, config, summary), summary["kind"])
         hash(model)  # compiled functions are cached by it
 
@@ -210,9 +211,8 @@ def build(module_class: type[nn.Module], config: ConfigDict, summary: Summary) -
             options: Any = {"method": "initialise", "rngs": key, "mutable": "batch_stats"}
             return model.apply(variables, x, **options)[0]
 
-        posterior, parts = jax.eval_shape(
-            trace, kind.blank(summary, _TEST_BATCH), jax.random.key(0)
-        )
+        blank = kind.blank(summary, _TEST_BATCH)
+        posterior, parts = jax.eval_shape(trace, blank, jax.random.key(0))
     return model.clone(
         latent_shape=posterior.mean.shape[1:],
         variational=isinstance(posterior, Gaussian),
@@ -245,13 +245,11 @@ def diagnostics(trained: TrainedModel) -> dict[str, Any]:
 def spec_of(name: str) -> ModelSpec:
     module_class = import_model_class(name)
     size = ("model.latent_dim",) * ("latent_dim" in _fields(module_class))
-    return with_iat(
-        ModelSpec(
-            kinds=("images", "arrays", "graphs"),
-            build=functools.partial(build, module_class),
-            objective=objective,
-            reads=(OPTIONS, *size, *ELBO_SETTINGS),
-            ignores=lambda model: KL_SETTINGS if model.loss_parts or not model.variational else (),
-            diagnostics=diagnostics,
-        )
-    )
+    return ModelSpec(
+        kinds=("images", "arrays", "graphs"),
+        build=functools.partial(build, module_class),
+        objective=objective,
+        reads=(OPTIONS, *size, *ELBO_SETTINGS),
+        ignores=lambda model: KL_SETTINGS if model.loss_parts or not model.variational else (),
+        diagnostics=diagnostics,
+    ).with_iat()

@@ -9,7 +9,7 @@ from ml_collections import ConfigDict
 from interp_jax.distributions.gaussian import Gaussian
 from interp_jax.models.cnn_vae import IMAGE_VAE, VAE_SETTINGS, CnnVae, Codes, builder, gaussian_head
 from interp_jax.models.model import named_parts
-from interp_jax.models.spec import Rules, with_iat
+from interp_jax.models.spec import Rules
 from interp_jax.nn.networks import Decoder, Network, descend
 from interp_jax.nn.shard import Shard
 from interp_jax.pixels import Images
@@ -72,12 +72,10 @@ def rules(config: ConfigDict) -> Rules:
     return [(fits, "model.layers is above model.latent_dim or the number of model.widths")]
 
 
-SPEC = with_iat(
-    IMAGE_VAE._replace(
-        build=builder(Vlae, *SETTINGS),
-        settings=SETTINGS,
-        reads=VAE_SETTINGS,
-        ranges={"model.layers": (1, 8)},
-        rules=rules,
-    )
-)
+SPEC = IMAGE_VAE._replace(
+    build=builder(Vlae, *SETTINGS),
+    settings=SETTINGS,
+    reads=VAE_SETTINGS,
+    ranges={"model.layers": (1, 8)},
+    rules=rules,
+).with_iat()

@@ -7,7 +7,6 @@ from jaxtyping import Array, Float, PRNGKeyArray
 
 from interp_jax.distributions.von_mises_fisher import VonMisesFisher
 from interp_jax.models.cnn_vae import IMAGE_VAE, CnnVae, Codes, builder
-from interp_jax.models.spec import with_iat
 from interp_jax.nn.layers import dense, mean_head
 from interp_jax.nn.networks import Decoder, Network, descend
 from interp_jax.nn.shard import Shard
@@ -60,13 +59,11 @@ class VmfVae(CnnVae):
         return _on_sphere(jax.random.normal(key, (count, self.latent_dim)))
 
 
-SPEC = with_iat(
-    IMAGE_VAE._replace(
-        build=builder(VmfVae, *SETTINGS),
-        settings=SETTINGS,
-        ranges={"model.kappa": (0, 1e6)},
-        rules=lambda config: [
-            (config.model.latent_dim >= 2, "a sphere needs a model.latent_dim of at least 2")
-        ],
-    )
-)
+SPEC = IMAGE_VAE._replace(
+    build=builder(VmfVae, *SETTINGS),
+    settings=SETTINGS,
+    ranges={"model.kappa": (0, 1e6)},
+    rules=lambda config: [
+        (config.model.latent_dim >= 2, "a sphere needs a model.latent_dim of at least 2")
+    ],
+).with_iat()

@@ -11,7 +11,7 @@ from ml_collections import ConfigDict
 
 from interp_jax.distributions.posterior import split_rows
 from interp_jax.models.model import Interpolant
-from interp_jax.models.spec import ModelSpec, trained_on_t
+from interp_jax.models.spec import ModelSpec
 from interp_jax.nn.layers import Down, Up, dense
 from interp_jax.nn.networks import Network
 from interp_jax.nn.shard import Shard, local_shard
@@ -158,12 +158,10 @@ def objective(config: ConfigDict, model: WarpModel) -> Objective:
     return objective_of(model, batch_loss, parts, adam(config), averaged=True)
 
 
-SPEC = trained_on_t(
-    ModelSpec(
-        kinds=("images",),
-        build=lambda config, summary: WarpModel(Network.of(config.model, summary["shape"])),
-        objective=objective,
-        reads=("train.batch_size",),
-        training_extras=triplet_pool,
-    )
-)
+SPEC = ModelSpec(
+    kinds=("images",),
+    build=lambda config, summary: WarpModel(Network.of(config.model, summary["shape"])),
+    objective=objective,
+    reads=("train.batch_size",),
+    training_extras=triplet_pool,
+).trained_on_t()

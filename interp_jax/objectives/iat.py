@@ -127,15 +127,10 @@ def elbo_with_iat(
 
 def rules(config: ConfigDict) -> list[tuple[bool, str]]:
     supervised = config.iat.loss != "none"
+    gaussian, given = config.model.likelihood == "gaussian", config.train.t == "given"
     return [
-        (
-            not supervised or config.model.likelihood == "gaussian",
-            "iat.loss needs model.likelihood=gaussian",
-        ),
-        (
-            supervised or config.train.t == "given",
-            "train.t=recovered needs an iat.loss, or a model that trains on t",
-        ),
+        (gaussian or not supervised, "iat.loss needs model.likelihood=gaussian"),
+        (given or supervised, "train.t=recovered needs an iat.loss, or a model that trains on t"),
     ]
 
 

@@ -51,10 +51,9 @@ def _ranked(studies: list[Study]) -> Leaderboard:
         rows = (entry._replace(label=label, method=method) for method in run.results["methods"])
         models[label] = [row for row in rows if row.complete]
         baselines |= {label} if study.is_baseline else set()
-    leaders = (_interpolators(rows) for rows in models.values())
-    order = _best_first(
-        [_best_first(rows, studies[0].primary)[0] for rows in leaders], studies[0].primary
-    )
+    metric = studies[0].primary
+    leaders = [_best_first(_interpolators(rows), metric)[0] for rows in models.values()]
+    order = _best_first(leaders, metric)
     return Leaderboard(studies, {row.label: models[row.label] for row in order}, baselines)
 
 
@@ -73,12 +72,9 @@ def paired_tests(leaderboard: Leaderboard) -> dict[str, list[Comparison]]:
     The data picks those rows, so each interval is corrected for every pair that it might have been.
     """
     metric, models = leaderboard.studies[0].primary, leaderboard.models
-    papers = [
-        row
-        for label in models
-        if label in leaderboard.baselines
-        for row in _interpolators(models[label])
-    ]
+    papers = _interpolators(
+        [row for label in sorted(leaderboard.baselines) for row in models[label]]
+    )
     contests = []
     for label, rows in models.items():
         no_model = [row for row in rows if row.method in BASELINES and row.competes]
