@@ -1,6 +1,7 @@
 """The score that training logs every `train.validate_every` steps, and may stop by."""
 
 import numpy as np
+from jaxtyping import Array, Float, Int
 
 from interp_jax.data.sequences import Sequences
 from interp_jax.data.triplets import sample_triplets
@@ -62,7 +63,7 @@ def _reconstruction(experiment: Experiment, data: Sequences) -> Validation:
     def score(variables: Variables) -> float:
         run = run_of(experiment, variables)
 
-        def errors(rows: np.ndarray) -> np.ndarray:
+        def errors(rows: Int[np.ndarray, " batch"]) -> Float[Array, " batch"]:
             x = data.x[items[rows]]
             return kind.error(run.decode(run.encode(kind.inputs(x))), x)
 

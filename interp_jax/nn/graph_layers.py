@@ -64,8 +64,9 @@ def graph_convolution(
 
     Example:
         >>> pair = Snapshots.of(senders=[0], receivers=[1], present=[[True]], nodes=2)
-        >>> graph_convolution(graphs_tuple(pair, jnp.ones((2, 1)))).nodes[:2, 0].round(2)
-        Array([0.5 , 1.71], dtype=float32)
+        >>> nodes = graph_convolution(graphs_tuple(pair, jnp.ones((2, 1)))).nodes
+        >>> print(f"{nodes[0, 0]:.3f} {nodes[1, 0]:.3f}")
+        0.500 1.707
     """
     features: Any = graph.nodes
     scale = jax.lax.rsqrt(1 + jraph.segment_sum(graph.edges, graph.senders, len(features)))
