@@ -120,7 +120,7 @@ def main() -> None:
     parser.add_argument("--coil", help="COIL-100's pictures; the first 20 objects are used")
     parser.add_argument("--clips", help="the clips of Henaff et al., each a folder of frames")
     parser.add_argument("--output", type=Path, default=Path("runs/leaderboard"))
-    parser.add_argument("--published_only", action="store_true", help="train no model of our own")
+    parser.add_argument("--leave_out", nargs="+", default=[], choices=[*DECODERS, *CONFIGS])
     flags = parser.parse_args()
     if not (flags.coil or flags.clips):
         parser.error("give --coil, --clips or both")
@@ -129,13 +129,16 @@ def main() -> None:
             continue
         settings = {"path": path, "image_size": 64, "split_by": "view", **task.settings}
         data, folder = interp_jax.load_data(**settings), flags.output / name
-        configs = {} if flags.published_only else CONFIGS
-        decoders = DECODERS | {n: _trained(c, settings, flags.output) for n, c in configs.items()}
+        decoders = {
+            model: DECODERS.get(model) or _trained(CONFIGS[model], settings, flags.output)
+            for model in [*DECODERS, *CONFIGS]
+            if model not in flags.leave_out
+        }
         comparison = interp_jax.compare_models(
             decoders | ENCODERS, data, triplets=task.triplets, examples=1, output=folder, **_OPTIONS
         )
         ends = comparison.tables["items"].units.items[:: task.triplets // task.pairs, ::2]
-        del decoders["DDPM"]  # each of its frames costs as much as eight of SD-VAE's
+        decoders.pop("DDPM", None)  # each of its frames costs as much as eight of SD-VAE's
         paths = interp_jax.evaluate_paths(
             decoders, data, ends=ends, frames=_PATH_FRAMES, output=folder / "paths", **_OPTIONS
         )
