@@ -54,7 +54,9 @@ def test_lookup_counts_against_a_model_unless_it_did_not_train_on_t():
     assert "beats the strongest no-model row (crossfade)" in first_line(shown)
     assert "what the labels alone would give" in " ".join(str(shown).split())
     means = [counted.scores[row]["mse"].reshape(-1).mean() for row in ("linear", "lookup")]
-    assert counted.to_dict()["verdict"]["error_ratio"]["mean"] == pytest.approx(np.divide(*means), 0.05)
+    assert counted.to_dict()["verdict"]["error_ratio"]["mean"] == pytest.approx(
+        np.divide(*means), 0.05
+    )
 
 
 def test_a_cross_fade_in_disguise_is_a_tie():
