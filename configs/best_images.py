@@ -4,6 +4,9 @@
 
 Without `data.path` the bundled stand-in chairs are used. With no labels, add
 --config.train.t=recovered; for objects never seen in training, --config.data.split_by=object.
+
+The model is `pose` if single views are held out, and `warp` for stretches of t or whole objects.
+Only `pose` reads `model.latent_dim` and `model.widths`.
 """
 
 from ml_collections import ConfigDict

@@ -53,7 +53,7 @@ def main() -> None:
     labels = ("truth", "cross-fade\n(no model)", *names)
     figure = Figure((9, 0.3 + 0.75 * len(labels)), layout="constrained")
     for axes, panel in zip(figure.subplots(1, 2, sharey=True), panels, strict=True):
-        axes.imshow(panel)
+        axes.imshow(panel, cmap="gray", vmin=0, vmax=1)
         axes.set(xticks=[], frame_on=False)
         axes.set_yticks((np.arange(len(labels)) + 0.5) * len(panel) / len(labels), labels)
         axes.tick_params(length=0)

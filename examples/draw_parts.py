@@ -31,7 +31,7 @@ def main() -> None:
     sheet = np.vstack([np.hstack(list(as_floats(images))) for images in rows.values()])
     figure = Figure((7, 0.3 + 0.5 * len(rows)), layout="constrained")
     axes = figure.subplots()
-    axes.imshow(sheet)
+    axes.imshow(sheet, cmap="gray", vmin=0, vmax=1)
     axes.set(xticks=[], frame_on=False)
     axes.set_yticks((np.arange(len(rows)) + 0.5) * len(sheet) / len(rows), list(rows))
     axes.tick_params(length=0)

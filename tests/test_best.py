@@ -53,6 +53,29 @@ def test_training_sees_no_held_out_item_and_without_labels_no_t(name, labels, sp
     jax.tree.map(np.testing.assert_array_equal, before, after)
 
 
+@pytest.mark.parametrize(
+    ("options", "model"),
+    [
+        ({"split_by": "view"}, PoseModel),
+        ({"split_by": "gap"}, WarpModel),
+        ({"split_by": "object"}, WarpModel),
+        ({"split_by": "auto", "split_version": 1}, PoseModel),
+        (
+            {
+                "split_by": "auto",
+                "split_version": 1,
+                "split": np.tile(np.repeat(["train", "test", "train"], 8), 3),
+            },
+            PoseModel,
+        ),
+    ],
+    ids=["view", "gap", "object", "released", "released, with stretches of its own"],
+)
+def test_best_follows_what_is_held_out(options, model, spots):
+    summary = Sequences(**spots(), **options).summary()
+    assert type(assembly.build_model(load_config("best_images"), summary)) is model
+
+
 def test_the_pose_turns_the_short_way_at_a_constant_speed():
     def code(content, degrees):
         return jnp.column_stack([content, np.cos(np.radians(degrees)), np.sin(np.radians(degrees))])
@@ -91,6 +114,7 @@ def test_the_timeline_follows_edges_that_come_and_go(tmp_path):
     changes = {
         "data.path": str(tmp_path / "edges.csv"),
         "data.window": 300,
+        "data.split_by": "view",
         "eval.triplets": 100,
     }
     results = train_and_evaluate(override(load_config("best_graph:small"), changes), tmp_path)
@@ -114,6 +138,7 @@ def test_the_best_image_config_beats_the_cross_fade(changes, ratio, tmp_path):
 @pytest.mark.slow
 def test_the_best_graph_config_reaches_its_eiou(real_data, tmp_path):
     changes = {"data.path": str(real_data("cit-HepPh")), "eval.triplets": 300}
+    changes |= {"data.split_by": "paper"}
     results = train_and_evaluate(override(load_config("best_graph:small"), changes), tmp_path)
     assert results.mean("linear", "eiou").mean > 0.9
     run = interp_jax.load(tmp_path)

@@ -17,7 +17,7 @@ from interp_jax.data.readers.registry import read_data
 from interp_jax.data.sequences import Sequences
 from interp_jax.errors import InputError
 from interp_jax.experiment import assembly
-from interp_jax.experiment.workdir import Experiment, read_experiment, refuse_another
+from interp_jax.experiment.workdir import Experiment, experiment_on, read_experiment, refuse_another
 from interp_jax.files import locate
 from interp_jax.interpolate import INTERPOLATORS
 from interp_jax.interpolate._codes import broadcast_batches
@@ -69,8 +69,8 @@ class Run(NamedTuple):
     def read_data(self) -> Sequences:
         """The run's data, with the split that it was trained on."""
         data = read_data(self.config.data, self.config.seed)
-        experiment = Experiment(self.config, data.summary(), data.fingerprint)
-        refuse_another(locate(self.workdir), experiment)
+        path = locate(self.workdir)
+        refuse_another(path, experiment_on(self.config, data, path))
         return data
 
     def __repr__(self) -> str:

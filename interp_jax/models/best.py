@@ -3,7 +3,8 @@
 from interp_jax.models.spec import Summary
 
 _BY_KIND = {"graphs": "timeline", "counts": "def", "arrays": "array_vae"}
-_IMAGES_BY_SPLIT = {"view": "pose", "gap": "pose", "object": "warp"}
+# `pose` draws only what it has seen, which a held-out stretch or object may not resemble.
+_IMAGES_BY_SPLIT = {"view": "pose", "gap": "warp", "object": "warp"}
 
 
 def choose(summary: Summary) -> str:

@@ -9,15 +9,10 @@ Settings = dict[str, Any]
 def differences(
     own: Settings, namesakes: Sequence[Settings], prefixes: tuple[str, ...] = ("",)
 ) -> list[str]:
-    """Each "key=value" under `prefixes` on which some namesake differs. Any may lack a key."""
-    keys = dict.fromkeys(
-        key for other in (own, *namesakes) for key in other if key.startswith(prefixes)
-    )
-    return [
-        f"{key}={own.get(key, 'unset')}"
-        for key in keys
-        if any(other.get(key) != own.get(key) for other in namesakes)
-    ]
+    """Each "key=value" under `prefixes` that most namesakes do not share. Any may lack a key."""
+    keys = sorted({key for other in namesakes for key in other if key.startswith(prefixes)})
+    sharing = {key: sum(other.get(key) == own.get(key) for other in namesakes) for key in keys}
+    return [f"{key}={own.get(key, 'unset')}" for key in keys if 2 * sharing[key] <= len(namesakes)]
 
 
 def with_details(name: str, details: Sequence[str]) -> str:

@@ -77,11 +77,11 @@ def _leaderboard_cells(models: dict[str, list[Row]], metric: str) -> list[list[C
 
 def _paired_cells(ranking: leaderboard.Leaderboard) -> list[list[Cell]]:
     metric = ranking.studies[0].primary
-    lines = [("model", "comparison", f"gain in {METRICS[metric].label}", "outcome", "seeds")]
+    lines = [("model", "outcome", f"gain in {METRICS[metric].label}", "seeds", "comparison")]
     for label, comparisons in leaderboard.paired_tests(ranking).items():
-        for index, (words, gain, seeds) in enumerate(comparisons):
+        for words, gain, seeds in comparisons:
             text = plus_minus(gain._asdict(), metric, "+")
-            lines.append(("" if index else label, words, text, _OUTCOMES[gain.sign], str(seeds)))
+            lines.append((label, _OUTCOMES[gain.sign], text, str(seeds), words))
     return [[Cell(text) for text in line] for line in lines]
 
 
