@@ -76,9 +76,8 @@ def entry_of(model: Any, **options: Any) -> Entry:
         functions = model.encode, model.decode, model.interpolators
         return Entry(words, *functions, run=model, fingerprint=lambda: _run_fingerprint(model))
     if isinstance(model, Pretrained):
-        functions = model.encode, model.decode, model.interpolators
-        entry = Entry(model.description, *functions, fingerprint=lambda: model.fingerprint)
-        return entry._replace(trained_on_t=False)
+        entry = Entry(model.description, model.encode, model.decode, model.interpolators)
+        return entry._replace(fingerprint=lambda: model.fingerprint, trained_on_t=False)
     if hasattr(model, "encode"):
         model = model.encode, getattr(model, "decode", None)
     match model:

@@ -85,7 +85,8 @@ def evaluate_paths(
         checkpoints = Checkpoints(folder, digest(protocol, distance.weights), data, inner, progress)
 
         def measure(predictors: Mapping[str, Callable[[Triplets], Any]]) -> Scored:
-            scores, pictures = {}, {}
+            scores = {}
+            pictures: dict[str, list[np.ndarray]] = {}
             for row, predict in predictors.items():
                 steps, pictures[row] = [], []
                 for number, path in enumerate(np.arange(len(inner.items)).reshape(len(ends), -1)):

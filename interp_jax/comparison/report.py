@@ -41,7 +41,7 @@ def save(comparison: Comparison, output: str | PathLike[str]) -> None:
         if marks:
             figure.suptitle(charts.plain("\n".join(marks)), fontsize=7, color="0.4", wrap=True)
         files |= {f"figures/{name}.{k}": charts.figure_bytes(figure, k) for k in ("png", "pdf")}
-    sections = [
+    sections: list[dict[str, Any]] = [
         {
             "title": text.TITLES[key],
             "verdicts": text.verdicts(results, key),

@@ -4,7 +4,7 @@ from typing import Any
 
 from interp_jax.data.description import describe
 from interp_jax.evaluation.metrics import metric_in
-from interp_jax.evaluation.rows import BASELINES, PIXELS
+from interp_jax.evaluation.rows import BASELINES, LOOKUP, PIXELS
 from interp_jax.evaluation.table import (
     Cell,
     Table,
@@ -35,6 +35,16 @@ def verdicts(results: dict[str, Any], key: str) -> list[str]:
     sentences = [_ranking(table)]
     if key == "items":
         sentences += [_against_no_model(n, results["models"][n], table) for n in table["best_rows"]]
+        untaught = [
+            name
+            for name in table["best_rows"]
+            if LOOKUP in table["methods"]
+            and LOOKUP in results["models"][name]["protocol"]["unranked"]
+        ]
+        sentences += [
+            f"{LOOKUP} uses the training items' t, so it does not count against the models that "
+            f"were not trained on t: {', '.join(untaught)}."
+        ] * bool(untaught)
     return sentences
 
 
@@ -84,7 +94,7 @@ def cells(results: dict[str, Any], key: str) -> Table:
     rows = score_table(table)
     if key != "codes":
         return rows
-    angles = {}
+    angles: dict[str, Any] = {}
     for name, model in results["models"].items():
         if curvature := model["latent"].get("curvature"):
             angles |= {table["best_rows"][name]: curvature["codes"], PIXELS: curvature[PIXELS]}

@@ -60,7 +60,8 @@ class LPIPS:
             raise InputError(f"LPIPS cannot compare shapes {prediction.shape} and {truth.shape}")
         self.check(truth.shape[1:])
         prediction, truth = to_unit(np.asarray(prediction)), to_unit(np.asarray(truth))
-        size, distances = _batch_size(truth.shape[1:]), []
+        size = _batch_size(truth.shape[1:])
+        distances: list[Array] = []
         for start in range(0, len(truth), size):
             rows = slice(start, start + size)
             found = self._features(prediction[rows])
@@ -70,7 +71,8 @@ class LPIPS:
     def along(self, frames: Images) -> Float[np.ndarray, " steps"]:
         """The distance from each frame to the next. Each frame's features are computed once."""
         self.check(frames.shape[1:])
-        size, previous, steps = _batch_size(frames.shape[1:]), None, []
+        size, previous = _batch_size(frames.shape[1:]), None
+        steps: list[float] = []
         for start in range(0, len(frames), size):
             for current in self._features(to_unit(np.asarray(frames[start : start + size]))):
                 steps += [] if previous is None else [float(_distance(previous, current))]
@@ -135,7 +137,8 @@ def _read_weights(backbone: str | PathLike[str]) -> list[dict[str, Any]]:
 @jax.jit
 def _weighted_features(weights: list[dict[str, Any]], images: UnitImages) -> list[Features]:
     """A vector for each image, scaled so that LPIPS is the squared distance between two."""
-    x, parts = (images - _MEAN) / _DEVIATION, []
+    x = (jnp.asarray(images) - _MEAN) / _DEVIATION
+    parts: list[Array] = []
     for stage in weights:
         if parts:
             x = jax.lax.reduce_window(x, -jnp.inf, jax.lax.max, (1, 2, 2, 1), (1, 2, 2, 1), "VALID")
