@@ -5,7 +5,7 @@
 Without `data.path` the bundled stand-in chairs are used. With no labels, add
 --config.train.t=recovered; for objects never seen in training, --config.data.split_by=object.
 
-The model is `pose` if single views are held out, and `warp` for stretches of t or whole objects.
+The model is `warp` if whole objects are held out, and `pose` otherwise.
 Only `pose` reads `model.latent_dim` and `model.widths`.
 """
 

@@ -57,7 +57,7 @@ def test_training_sees_no_held_out_item_and_without_labels_no_t(name, labels, sp
     ("options", "model"),
     [
         ({"split_by": "view"}, PoseModel),
-        ({"split_by": "gap"}, WarpModel),
+        ({"split_by": "gap"}, PoseModel),
         ({"split_by": "object"}, WarpModel),
         ({"split_by": "auto", "split_version": 1}, PoseModel),
         (

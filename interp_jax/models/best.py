@@ -1,10 +1,9 @@
-"""`model.name=best`: the model that won on validation data of each kind and split."""
+"""`model.name=best`: the model that stands for it on each kind of data and split."""
 
 from interp_jax.models.spec import Summary
 
 _BY_KIND = {"graphs": "timeline", "counts": "def", "arrays": "array_vae"}
-# `pose` draws only what it has seen, which a held-out stretch or object may not resemble.
-_IMAGES_BY_SPLIT = {"view": "pose", "gap": "warp", "object": "warp"}
+_IMAGES_BY_SPLIT = {"view": "pose", "gap": "pose", "object": "warp"}
 
 
 def choose(summary: Summary) -> str:
