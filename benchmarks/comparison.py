@@ -20,13 +20,13 @@ def ours(data: Sequences, precision: str) -> Entrant:
     """It also computes what the peer does not: SSIM, flow, the look-up and the codes' scores."""
     model = interp_jax.pretrained(_MODEL, precision=precision)
     # Each call makes its own LPIPS, so that no features are kept from the call before.
-    score = partial(compare_models, {"sd": model}, data, examples=0)
+    score = partial(compare_models, {"sd": model}, data, triplets=_TRIPLETS, examples=0)
 
     def answer(comparison: Any) -> dict[str, Any]:
         rows = comparison.models["sd"].scores.items()
         return {f"{row}/{metric}": own[metric] for row, own in rows for metric in own}
 
-    return Entrant(partial(score, triplets=_TRIPLETS), answer, partial(score, triplets=2))
+    return Entrant(score, answer)
 
 
 def _contest(precision: str, name: str) -> Contest:

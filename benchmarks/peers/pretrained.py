@@ -72,10 +72,10 @@ def comparison(
         return {"mse": error, "lpips": batched(distance, prediction, truth).ravel()}
 
     @torch.inference_mode()
-    def work(count: int | None = None) -> dict[str, np.ndarray]:
-        items, places = np.unique(triplets["items"][:count], return_inverse=True)
+    def work() -> dict[str, np.ndarray]:
+        items, places = np.unique(triplets["items"], return_inverse=True)
         first, middle, last = places.reshape(-1, 3).T
-        lam = torch.tensor(triplets["lam"][:count]).view(-1, 1, 1, 1)
+        lam = torch.tensor(triplets["lam"]).view(-1, 1, 1, 1)
         x = torch.tensor(images[items]).permute(0, 3, 1, 2) / 127.5 - 1
         z = batched(encode, x)
         cosine = torch.cosine_similarity(z[first].flatten(1), z[last].flatten(1))
@@ -95,4 +95,4 @@ def comparison(
         rows["reconstruction"] = {metric: values[back] for metric, values in floor.items()}
         return {f"{row}/{m}": v.numpy() for row, own in rows.items() for m, v in own.items()}
 
-    return Entrant(work, warm_up=None if compiled else lambda: work(1))
+    return Entrant(work)
