@@ -144,7 +144,6 @@ def test_methods_that_differ_by_rounding_alone_are_not_told_apart(data):
         (lambda x: x[:1], same, "for a batch of"),
         (lambda x: x * np.nan, same, "not finite"),
         (same, lambda z: np.where(z == z.max(), np.inf, z), "not finite"),
-        (lambda x: (x * 9).astype(int), same, "VQ model"),
         (lambda x: x + np.random.default_rng().normal(0, 0.05, x.shape), same, "stochastic"),
     ],
 )
@@ -226,3 +225,14 @@ assert len(used) == 2, used
 assert not {"flax", "optax", "matplotlib"} & set(sys.modules)
 """
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+def test_integer_codes_get_a_clear_word_whether_or_not_they_can_be_decoded(data):
+    def indices(x):
+        return np.rint(9 * x).astype(int)
+
+    with pytest.warns(UserWarning, match="integer codes"):
+        results = evaluate(indices, lambda z: z / 9, data, **LINEAR)
+    assert "VQ model's codebook" in " ".join(str(results).split())
+    with pytest.warns(UserWarning, match="integer"), pytest.raises(InputError, match="VQ model"):
+        evaluate(indices, lambda z: np.linspace(0, 1, 10)[z], data, **LINEAR)

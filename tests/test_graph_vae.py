@@ -232,7 +232,7 @@ def growing_star(split=None):
         return source, np.broadcast_to(target, source.shape), 7.0  # the threshold must undo the 7
 
     return (
-        lambda x: x.present.sum(1, keepdims=True, dtype=float),
+        lambda x: x.present.sum(1, keepdims=True),
         decode,
         Sequences(x, range(len(x)), None, split),
     )

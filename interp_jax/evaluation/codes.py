@@ -23,6 +23,11 @@ Inputs = Callable[[np.ndarray], Any]
 _RESIDENT_BYTES = 2**32
 # An encoder is random if two calls differ by more than this share of the codes' spread.
 _NOISE = 0.01
+INTEGER_CODES = (
+    "encode returned integer codes, which are interpolated as plain numbers. If they are indices "
+    "into a VQ model's codebook, that is meaningless: return their embeddings or the latent before "
+    "quantisation, and quantise in decode."
+)
 
 
 def _has_own_memory() -> bool:
@@ -38,6 +43,7 @@ class Codes:
     shape: tuple[int, ...]
     decoder: Any
     takes_jax: bool
+    integers: bool = False  # whether `encode` returned those, which the table holds as floats
     _on_device: dict[Any, Array] = dataclasses.field(default_factory=dict, repr=False)
 
     def of(self, items: Int[np.ndarray, " batch"]) -> Flat:
@@ -68,7 +74,12 @@ class Codes:
         return lambda batch: self.decode(self.between(interpolator, batch.items[:, ::2], batch.lam))
 
     def decode(self, z: Flat) -> Any:
-        return self.decoder(self.as_given(z).reshape(-1, *self.shape))
+        try:
+            return self.decoder(self.as_given(z).reshape(-1, *self.shape))
+        except (IndexError, RuntimeError, TypeError, ValueError) as error:
+            if self.integers:
+                raise InputError(f"decode failed on floats ({error}). {INTEGER_CODES}") from error
+            raise
 
 
 def encode_items(
@@ -89,22 +100,17 @@ def encode_items(
         output = encode(inputs(chosen))
         z = _checked_codes(output, len(chosen))
         if table is None:
-            table = np.empty((len(items), z[0].size), z.dtype)
+            integers = not jnp.issubdtype(z.dtype, jnp.floating)
+            table = np.empty((len(items), z[0].size), np.float32 if integers else z.dtype)
         table[start : start + count] = z[:count].reshape(count, -1)
     assert table is not None
-    return Codes(items, table, z.shape[1:], decode, isinstance(output, jax.Array))
+    return Codes(items, table, z.shape[1:], decode, isinstance(output, jax.Array), integers)
 
 
-def _checked_codes(output: Any, count: int) -> Float[np.ndarray, "batch ..."]:
+def _checked_codes(output: Any, count: int) -> np.ndarray:
     z = np.asarray(one_array(output, "encode"))
     if z.shape[:1] != (count,) or not z.size:
         raise InputError(f"encode returned shape {z.shape} for a batch of {count} items")
-    if not jnp.issubdtype(z.dtype, jnp.floating):
-        raise InputError(
-            f"encode returned {z.dtype} codes. Integers, such as the indices of a VQ model's "
-            "codebook, cannot be interpolated: return their embeddings or the latent before "
-            "quantisation, as floats, and quantise in decode"
-        )
     if not np.isfinite(z).all():
         raise InputError("encode returned codes that are not finite")
     return z

@@ -1,5 +1,6 @@
 """The evaluation: encode two items, interpolate, decode, and score against the item between."""
 
+import warnings
 from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
@@ -14,7 +15,13 @@ from interp_jax.errors import InputError
 from interp_jax.evaluation import latent_scores as no_decoder
 from interp_jax.evaluation.baselines import score_baselines
 from interp_jax.evaluation.batches import Batches, full_precision
-from interp_jax.evaluation.codes import Codes, Interpolator, Scores, refuse_random_encoder
+from interp_jax.evaluation.codes import (
+    INTEGER_CODES,
+    Codes,
+    Interpolator,
+    Scores,
+    refuse_random_encoder,
+)
 from interp_jax.evaluation.examples import draw_example, example_paths
 from interp_jax.evaluation.intervals import Units, estimate
 from interp_jax.evaluation.metrics import METRICS, Metric, as_error
@@ -132,6 +139,8 @@ def evaluate(
         scorer = scorer.with_batches(padded=False)
         if encode is not None:
             codes = scorer.encoded(encode, decode, drawn.items)
+            if codes.integers:
+                warnings.warn(INTEGER_CODES, stacklevel=2)
             if check_model:
                 refuse_random_encoder(encode, scorer.inputs, codes, scorer.batches.size)
             scorer = scorer.with_batches(padded=codes.takes_jax)
@@ -221,7 +230,8 @@ def _reconstruction(scorer: Scorer, codes: Codes, triplets: Triplets, check: boo
 def _latent_size(codes: Codes) -> dict[str, Any]:
     mean = codes.table.mean(0, dtype=np.float32)
     variance = sum(np.square(code - mean) for code in codes.table) / len(codes.table)
-    return {"size": codes.table.shape[1], "active_units": int(np.sum(variance > ACTIVE_VARIANCE))}
+    active = int(np.sum(variance > ACTIVE_VARIANCE))
+    return {"size": codes.table.shape[1], "active_units": active, "integers": codes.integers}
 
 
 def _latent_use(

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from interp_jax.evaluation.codes import INTEGER_CODES
 from interp_jax.evaluation.metrics import metric_in
 from interp_jax.evaluation.rows import LOOKUP
 from interp_jax.evaluation.table import number
@@ -14,7 +15,16 @@ _MORE_STRETCHES = " A smaller data.gap_items, or more seeds, would give a sharpe
 def verdict(results: dict[str, Any]) -> list[str]:
     primary = results["protocol"]["primary_metric"]
     if results.get("verdict"):
-        steps = (_answer, _margin, _flattery, _disagreement, _labels_alone, _distance, _methods)
+        steps = (
+            _answer,
+            _margin,
+            _integers,
+            _flattery,
+            _disagreement,
+            _labels_alone,
+            _distance,
+            _methods,
+        )
         sentences = [step(results) for step in (*steps, _collapse, _curvature)]
     else:
         sentences = [_ranking(results, results["differences"][primary], "rows"), _flattery(results)]
@@ -140,6 +150,10 @@ def _collapse(results: dict[str, Any]) -> str:
         f"{number(latent['mean_code'], metric)} from the mean code; "
         f"{latent['active_units']:,} of {latent['size']:,} latent units are active."
     )
+
+
+def _integers(results: dict[str, Any]) -> str:
+    return f"Note that {INTEGER_CODES}" * results["latent"].get("integers", False)
 
 
 def _curvature(results: dict[str, Any]) -> str:
