@@ -95,13 +95,13 @@ def outcome(ours, theirs, triplets, units):
     return Results({}, protocol, units, scores, triplets, {}, [])._verdict("mse")["outcome"]
 
 
-def test_equal_rows_rarely_get_a_verdict_other_than_a_tie():
+def test_equal_rows_rarely_get_a_significant_verdict():
     triplets, units = design(6, 8, 100)
     rng, outcomes = np.random.default_rng(0), []
     for _ in range(200):
         errors = np.exp([0.3 * scores_around_zero(units, rng) for _ in range(5)])
         outcomes.append(outcome(errors[:3], errors[3:], triplets, units))
-    assert outcomes.count("tie") >= 0.94 * len(outcomes)
+    assert sum(own not in ("beats", "loses") for own in outcomes) >= 0.94 * len(outcomes)
 
 
 def test_a_steady_factor_and_a_steady_gap_are_both_significant_on_two_objects():
@@ -109,3 +109,11 @@ def test_a_steady_factor_and_a_steady_gap_are_both_significant_on_two_objects():
     theirs = np.where(units.objects, 1.0, 50.0)
     assert outcome([theirs / 3], [theirs, theirs], triplets, units) == "beats"
     assert outcome([theirs + 9000], [theirs, theirs], triplets, units) == "loses"
+
+
+def test_a_large_gap_that_two_objects_cannot_prove_is_not_called_a_tie():
+    triplets, units = design(2, 8, 40)
+    theirs = np.where(units.objects, 1.0, 3.0)
+    for factors, expected in [((2.5, 5), "behind"), ((0.2, 0.4), "ahead"), ((0.9, 1.05), "tie")]:
+        ours = theirs * np.where(units.objects, *factors)
+        assert outcome([ours], [theirs, theirs], triplets, units) == expected

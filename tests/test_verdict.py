@@ -43,7 +43,7 @@ def first_line(results):
 def test_the_answer_comes_first_and_names_the_question(split_by, question):
     results = evaluate(polar, cartesian, circles(12, split_by=split_by), **LINEAR)
     assert first_line(results).startswith("Yes: the model beats the strongest no-model row")
-    assert first_line(results).endswith(f"on {question}.")
+    assert f"on {question}, with " in first_line(results)
     assert results.to_dict()["verdict"]["question"] == question
 
 

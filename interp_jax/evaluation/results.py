@@ -13,17 +13,20 @@ from interp_jax.data.splits import members_by_group
 from interp_jax.data.triplets import Triplets
 from interp_jax.evaluation.codes import Scores
 from interp_jax.evaluation.examples import Example
-from interp_jax.evaluation.intervals import estimate, ratio
+from interp_jax.evaluation.intervals import Estimate, estimate, ratio
 from interp_jax.evaluation.metrics import as_error
 from interp_jax.evaluation.rows import BASELINES, RECONSTRUCTION
 from interp_jax.evaluation.scoreboard import Scoreboard
 from interp_jax.evaluation.scorer import Items
 from interp_jax.evaluation.text import as_text
+from interp_jax.evaluation.verdict import USELESS_INTERVAL
 
 FORMAT_VERSION = 1
 _SPAN_BINS = 5
 # A lead of less than this share of the error is a tie, however sure it is.
 _HAIR = 1e-3
+# Errors within this share of each other are level, unless the difference is significant.
+_LEVEL = 0.1
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -141,16 +144,9 @@ class Results(RunResults):
         ours, theirs = (as_error(self.scores[s][primary], self.metrics[primary]) for s in sides)
         ours = ours if contest["difference"]["mean"] else theirs  # rounding is no lead
         found = ratio(ours, theirs, self.units, self._tests(*sides, primary))
-        # Each test is blind where the other sees: the difference to a steady factor between errors
-        # that vary widely, and the ratio to a steady gap.
-        apart = (
-            found.low is not None and found.high is not None and not found.low <= 1 <= found.high
-        )
-        significant = (apart or contest["difference"]["real"]) and abs(found.mean - 1) > _HAIR
-        outcome = "tie" if not significant else "beats" if contest["ahead"] else "loses"
         others = {name: self._contest(name) for name in self.metrics if name != primary}
         return {
-            "outcome": outcome,
+            "outcome": _outcome(found, contest["difference"]["real"]),
             "question": self.protocol["question"],
             **contest,
             "error_ratio": found._asdict(),
@@ -184,3 +180,16 @@ class Results(RunResults):
             for index in range(_SPAN_BINS)
             if (rows := bins == index).any()
         ]
+
+
+def _outcome(error_ratio: Estimate, difference_is_significant: bool) -> str:
+    """Each test is blind where the other sees.
+
+    The difference misses a steady factor between uneven errors, and the ratio a steady gap.
+    """
+    mean, low, high = error_ratio.mean, error_ratio.low or 0, error_ratio.high or math.inf
+    if (difference_is_significant or not low <= 1 <= high) and abs(mean - 1) > _HAIR:
+        return "beats" if mean < 1 else "loses"
+    if abs(mean - 1) > _LEVEL and high > USELESS_INTERVAL * low:
+        return "ahead" if mean < 1 else "behind"
+    return "tie"

@@ -7,9 +7,16 @@ from interp_jax.evaluation.metrics import metric_in
 from interp_jax.evaluation.rows import LOOKUP
 from interp_jax.evaluation.table import number
 
-# Errors that differ by less than this share, and not significantly, are simply level.
-_LEVEL = 0.1
-_MORE_STRETCHES = " A smaller data.gap_items, or more seeds, would give a sharper answer."
+_ANSWERS = {
+    "beats": "Yes: the model beats",
+    "ahead": "Not proven: the model is ahead of",
+    "tie": "No, it is a tie: the model cannot be told from",
+    "behind": "No: the model is behind",
+    "loses": "No: the model LOSES to",
+}
+# A ratio's interval whose ends differ by more than this factor says nothing, not even "a tie".
+USELESS_INTERVAL = 100
+_MORE_STRETCHES = "A smaller data.gap_items, or more seeds, would give a sharper answer."
 
 
 def verdict(results: dict[str, Any]) -> list[str]:
@@ -43,37 +50,32 @@ def _label(results: dict[str, Any]) -> str:
 
 def _answer(results: dict[str, Any]) -> str:
     contest = results["verdict"]
-    rival = f"the strongest no-model row ({contest['baseline']}) on {contest['question']}"
-    if contest["outcome"] == "beats":
-        return f"Yes: the model beats {rival}."
-    if contest["outcome"] == "loses":
-        return f"No: the model LOSES to {rival}."
-    if abs(contest["error_ratio"]["mean"] - 1) < _LEVEL:
-        return f"No, it is a tie: the model is level with {rival}."
-    if contest["ahead"]:
-        return f"Not proven: the model is ahead of {rival}, but not significantly."
-    return f"No: the model is behind {rival}, though not significantly."
+    return (
+        f"{_ANSWERS[contest['outcome']]} the strongest no-model row ({contest['baseline']}) on "
+        f"{contest['question']}, with {_times(contest['error_ratio']['mean'])} times its error."
+    )
 
 
 def _margin(results: dict[str, Any]) -> str:
     contest, interval = results["verdict"], results["protocol"]["interval"]
     method, baseline, ratio = contest["method"], contest["baseline"], contest["error_ratio"]
-    sentence = (
-        f"{_label(results)} is {_score(results, method)} for {method}, its best method, and "
-        f"{_score(results, baseline)} for {baseline}, so the model has {_times(ratio['mean'])} "
-        "times the error"
-    )
+    sentences = [
+        f"{_label(results)} is {_score(results, method)} for {method}, the model's best method, "
+        f"and {_score(results, baseline)} for {baseline}."
+    ]
     if len(own := sorted(contest["ratio_by_stretch"])) > 1:
-        sentence += f" ({_times(own[0])} in its best stretch and {_times(own[-1])} in its worst)"
-    tie = "so it counts as a tie." + _MORE_STRETCHES * bool(own)
-    if ratio["high"] is None:
-        return f"{sentence}. There is too little data for an interval, {tie}"
-    bounds = f"{_times(ratio['low'])} to {_times(ratio['high'])}"
-    sentence += f". The ratio's corrected interval is {bounds} ({interval})."
-    if not ratio["low"] <= 1 <= ratio["high"]:
-        return sentence
-    outcome = tie if contest["outcome"] == "tie" else "but the paired difference is significant."
-    return f"{sentence} That includes 1, {outcome}"
+        sentences.append(
+            f"The ratio of the errors is {_times(own[0])} in the model's best stretch and "
+            f"{_times(own[-1])} in its worst."
+        )
+    significant = contest["outcome"] in ("beats", "loses")
+    if ratio["high"] is not None and ratio["high"] <= USELESS_INTERVAL * ratio["low"]:
+        bounds = f"{_times(ratio['low'])} to {_times(ratio['high'])}"
+        sentences.append(f"The ratio's corrected interval is {bounds} ({interval}).")
+    elif not significant:
+        sentences.append("There is too little independent data for a useful interval.")
+    sentences.append(f"The difference is {'' if significant else 'not '}significant.")
+    return " ".join(sentences + [_MORE_STRETCHES] * (bool(own) and not significant))
 
 
 def _times(ratio: float) -> str:
