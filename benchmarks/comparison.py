@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import interp_jax
+from benchmarks.peers.pretrained import import_torchvision
 from benchmarks.race import Contest, Rival, both_ways
 from benchmarks.worker import Entrant
 from interp_jax.comparison.protocol import compare_models
@@ -18,6 +19,7 @@ _MODEL, _TRIPLETS = "stabilityai/sd-vae-ft-mse", 24
 
 def ours(data: Sequences, precision: str) -> Entrant:
     """It also computes what the peer does not: SSIM, flow, the look-up and the codes' scores."""
+    import_torchvision()  # diffusers imports it wherever it is installed
     model = interp_jax.pretrained(_MODEL, precision=precision)
     # Each call makes its own LPIPS, so that no features are kept from the call before.
     score = partial(compare_models, {"sd": model}, data, triplets=_TRIPLETS, examples=0)

@@ -21,7 +21,13 @@ TITLES = {
     "codes": "Interpolated codes against the true middle's code",
     "paths": "Paths, with no true middle",
 }
-_OUTCOMES = {"beats": "beats", "loses": "LOSES to", "tie": "ties with"}
+_OUTCOMES = {
+    "beats": "beats",
+    "loses": "LOSES to",
+    "tie": "ties with",
+    "ahead": "is ahead of",
+    "behind": "is behind",
+}
 
 
 def warnings(results: dict[str, Any]) -> list[str]:
