@@ -17,7 +17,7 @@ from numpy.testing import assert_allclose
 
 import interp_jax
 from interp_jax.config import load_config, override
-from interp_jax.experiment.workdir import locate
+from interp_jax.files import locate
 from interp_jax.training import hosts
 from interp_jax.training.checkpoints import latest_step
 
@@ -85,6 +85,7 @@ def test_a_graph_run_is_the_same_on_one_device_and_on_four(tmp_path, run_main):
         **SUPERVISED,
         "data.path": str(tmp_path / "edges.txt"),
         "data.snapshots": 24,
+        "data.split_by": "view",
         "data.window": 15,  # which leaves some snapshots empty
         "model.latent_dim": 4,
         "model.hidden_dim": 4,
@@ -97,9 +98,18 @@ def test_a_graph_run_is_the_same_on_one_device_and_on_four(tmp_path, run_main):
     )
     run_main("--config=graph", f"--workdir={tmp_path}/4", settings=settings, devices=4)
     assert_allclose(losses(tmp_path / "4"), losses(tmp_path / "1"), rtol=1e-5)
-    assert list(results.scores) == ["slerp", "mlp", "nearest", "crossfade", "reconstruction"]
+    assert list(results.scores) == [
+        "slerp",
+        "mlp",
+        "nearest",
+        "crossfade",
+        "lookup",
+        "reconstruction",
+    ]
     assert results.data["nodes"] == 12
-    assert "Edges over time" in (tmp_path / "1" / "report.html").read_text()
+    assert (tmp_path / "1" / "figures" / "traces_1.pdf").exists()  # the edges over time
+    on_four = json.loads((tmp_path / "4" / "results.json").read_text())["methods"]
+    assert_allclose(on_four["mlp"]["bce"]["mean"], results.mean("mlp", "bce").mean, rtol=1e-3)
 
 
 @pytest.mark.slow

@@ -12,7 +12,8 @@ from interp_jax.data.readers.images import as_picture
 from interp_jax.pixels import ByteImages
 from interp_jax.report.charts import data_uri, plain
 
-_FIGURE_WIDTH, _LABEL_WIDTH = 7.0, 1.3
+# In inches.
+_SHEET_WIDTH, _TALLEST, _LETTER = 5.6, 9.0, 0.075
 
 
 class Grid(NamedTuple):
@@ -32,11 +33,12 @@ class Grid(NamedTuple):
     def figure(self) -> Figure:
         sheet = np.vstack([np.hstack(list(row)) for row in self.rows.values()])
         count, height, width, _ = next(iter(self.rows.values())).shape
-        tall = (_FIGURE_WIDTH - _LABEL_WIDTH) * sheet.shape[0] / sheet.shape[1]
-        shrink = min(1.0, 9 / tall)
-        size = (_LABEL_WIDTH + (_FIGURE_WIDTH - _LABEL_WIDTH) * shrink, tall * shrink + 0.6)
-        figure = Figure(size, layout="constrained")
-        axes = figure.subplots()
+        inches = min(_SHEET_WIDTH / sheet.shape[1], _TALLEST / sheet.shape[0])
+        wide, tall = inches * sheet.shape[1], inches * sheet.shape[0]
+        left = 0.2 + _LETTER * max(map(len, self.rows))
+        size = np.array([left + wide + 0.1, tall + 0.6])
+        figure = Figure(tuple(size))
+        axes = figure.add_axes(tuple(np.array([left, 0.05, wide, tall]) / np.tile(size, 2)))
         axes.imshow(np.broadcast_to(sheet, (*sheet.shape[:2], 3)), interpolation="none")
         axes.set_xticks((np.arange(count) + 0.5)[: len(self.columns)] * width, self.columns)
         axes.set_yticks((np.arange(len(self.rows)) + 0.5) * height, list(map(plain, self.rows)))
