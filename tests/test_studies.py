@@ -13,7 +13,7 @@ from interp_jax import InputError, Sequences, gather, load_config
 from interp_jax.config import override
 from interp_jax.evaluation.intervals import Units
 from interp_jax.evaluation.scoreboard import Scoreboard
-from interp_jax.experiment.workdir import stored_settings
+from interp_jax.experiment.workdir import saved_settings
 from interp_jax.files import locate
 from interp_jax.studies.claims import claims
 from interp_jax.studies.collect import collect
@@ -67,7 +67,7 @@ def invent(root, seeds, name="shapenet", sweeps=PAPER, changes=(), data=(), late
         table = Scoreboard(
             data, {"primary_metric": "mse", "split": "test", "cases": "triplets"}, units, scores
         )
-        run = {"step": config.train.steps, "settings": stored_settings(config)}
+        run = {"step": config.train.steps, "settings": saved_settings(config)}
         workdir = root / trial.workdir
         workdir.mkdir()
         (workdir / "experiment.json").write_text(json.dumps({"fingerprint": f"{config.seed}"}))

@@ -44,7 +44,7 @@ class RunResults(Scoreboard):
 
     def to_dict(self) -> dict[str, Any]:
         """The layout of results.json, which docs/evaluation.md describes."""
-        extras = {name: board.to_dict() for name, board in self.extras.items()}
+        extras = {name: table.to_dict() for name, table in self.extras.items()}
         return {
             "format_version": FORMAT_VERSION,
             **super().to_dict(),

@@ -14,13 +14,13 @@ def wrapped(lines: Iterable[str]) -> str:
     return "\n".join(textwrap.fill(line, WIDTH) for line in lines)
 
 
-def _table(board: dict[str, Any], title: str) -> str:
-    parts = (wrapped([title]), aligned(score_table(board)), wrapped([table_note(board)]))
+def _table(scores: dict[str, Any], title: str) -> str:
+    parts = (wrapped([title]), aligned(score_table(scores)), wrapped([table_note(scores)]))
     return "\n\n".join(parts)
 
 
-def table_text(board: dict[str, Any]) -> str:
-    return _table(board, describe(board["data"]))
+def table_text(scores: dict[str, Any]) -> str:
+    return _table(scores, describe(scores["data"]))
 
 
 def as_text(results: dict[str, Any]) -> str:

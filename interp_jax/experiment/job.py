@@ -36,9 +36,9 @@ from interp_jax.experiment.workdir import (
     is_started,
     read_experiment,
     refuse_another,
+    saved_settings,
     scored_step,
     scoring_folder,
-    stored_settings,
     write_experiment,
 )
 from interp_jax.files import locate
@@ -196,7 +196,7 @@ def is_finished(config: ConfigDict, workdir: str | PathLike[str]) -> bool:
         return False
     run = json.loads(scores.read_bytes())["run"]
     # Settings added since it was scored have their defaults, and those of sweeps play no part.
-    there, here = stored_settings(config_from(run["settings"])), stored_settings(config)
+    there, here = saved_settings(config_from(run["settings"])), saved_settings(config)
     changed = [key for key in here if there.get(key) != here[key] and not key.startswith("sweep.")]
     member = Member(None, config.seed, path, validator(experiment, data))
     return not changed and run["step"] == step and _has_ended(member, config, step)

@@ -25,7 +25,7 @@ from interp_jax.evaluation.scorer import Scorer
 from interp_jax.experiment.assembly import PATHS, labelled_items, model_spec
 from interp_jax.experiment.item_scoring import reconstruction_scores
 from interp_jax.experiment.run import Run
-from interp_jax.experiment.workdir import stored_settings
+from interp_jax.experiment.workdir import saved_settings
 from interp_jax.models.spec import TrainedModel
 from interp_jax.training import hosts
 
@@ -83,7 +83,7 @@ def score_run(run: Run, data: Sequences) -> RunResults:
     results = _score_items(run, trained) if data.known_t is None else _score_triplets(run, trained)
     model = {"name": run.config.model.name, "prior": run.model.prior, "left_out": run.left_out}
     model |= (results.model or {}) | run.spec.diagnostics(trained)
-    about = {"step": run.step, "settings": stored_settings(run.config)}
+    about = {"step": run.step, "settings": saved_settings(run.config)}
     return dataclasses.replace(results, model=model, run=about)
 
 

@@ -73,7 +73,7 @@ def config_from(settings: Mapping[str, Any]) -> ConfigDict:
     return override(base(), {"data.split_version": 1, **settings})
 
 
-def stored_settings(config: ConfigDict) -> dict[str, Any]:
+def saved_settings(config: ConfigDict) -> dict[str, Any]:
     """As JSON holds them, with an absolute data path, so that they are valid from any folder."""
     path = config.data.path and str(locate(config.data.path))
     return json.loads(json.dumps(flatten(config) | {"data.path": path}))
@@ -82,7 +82,7 @@ def stored_settings(config: ConfigDict) -> dict[str, Any]:
 def write_experiment(workdir: epath.Path, experiment: Experiment, names: Mapping[str, Any]) -> None:
     """`names` are those of the data's nodes, rows or columns."""
     record = {"format_version": FORMAT_VERSION, **experiment._asdict()}
-    record["config"] = stored_settings(experiment.config)
+    record["config"] = saved_settings(experiment.config)
     write_whole(workdir / _RECORD, json.dumps(record, indent=2))
     if names:
         write_whole(workdir / "names.json", json.dumps(names))
@@ -113,7 +113,7 @@ def scoring_folder(
 
     A `step` before the one that was scored, as after a damaged checkpoint, is such a change too.
     """
-    there, here = stored_settings(own), stored_settings(config)
+    there, here = saved_settings(own), saved_settings(config)
     here |= {"eval.step": step} if step < scored_step(workdir) else {}
     changes = ",".join(
         f"{key.removeprefix('eval.')}={'+'.join(value) if isinstance(value, list) else value}"

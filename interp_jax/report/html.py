@@ -70,7 +70,7 @@ def report(
 
     answer, *details = verdict(results)
     by_span = results.get("by_span") and Chart("by_span", "Error by span", charts.by_span(results))
-    boards = {title: results[name] for name, title in EXTRAS.items() if name in results}
+    extras = {title: results[name] for name, title in EXTRAS.items() if name in results}
     page = render(
         "run.html",
         title=title,
@@ -84,7 +84,7 @@ def report(
         animation=movies and (list(movies[0]), pictures.animation(movies)),
         scores=(score_table(results), table_note(results)),
         by_span=by_span and saved(by_span),
-        extras={title: (score_table(own), table_note(own)) for title, own in boards.items()},
+        extras={title: (score_table(own), table_note(own)) for title, own in extras.items()},
         row_notes=ROW_NOTES,
         facts=facts(results["model"]) if results["model"] else [],
         model=results["model"] or {},
