@@ -88,7 +88,7 @@ def peer_inputs(config: ConfigDict, data: Sequences) -> tuple[dict[str, Any], An
     """The settings, the first weights and the training data."""
     visible = assembly.training_data(config, data)
     init = jax.jit(assembly.build_objective(config, data.summary()).init)
-    return flatten(config), plain(init(visible, jax.random.key(0))), plain(visible)
+    return flatten(config), plain(init(visible, jax.random.key(config.seed))), plain(visible)
 
 
 def step_contest(

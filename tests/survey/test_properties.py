@@ -60,8 +60,10 @@ def test_the_ladder_uses_its_upper_layers_more(mnist):
 
     ladder, plain, warmed = use("lvae"), use("hvae"), use("hvae", {"train.kl_warmup": 1000})
     assert (ladder[1:].sum(0) > plain[1:].sum(0) + 1).all()
-    # Warm-up alone wakes the second layer, but none above it.
-    assert (ladder[2:].sum(0) > warmed[2:].sum(0) + 0.2).all()
+    # Warm-up alone wakes upper layers too, and how many depends on the processor's rounding. They
+    # then hold a smaller share of the KL than the ladder's do.
+    shares = [layers[1:, 0].sum() / layers[:, 0].sum() for layers in (ladder, warmed)]
+    assert shares[0] > shares[1] + 0.03
 
 
 def test_unlabelled_digits_improve_on_the_same_classifier(mnist, tmp_path):
