@@ -78,6 +78,7 @@ def wait_for_checkpoint(workdir, processes):
         time.sleep(0.05)
 
 
+@pytest.mark.slow
 def test_a_graph_run_is_the_same_on_one_device_and_on_four(tmp_path, run_main):
     rows = np.c_[np.random.default_rng(0).integers(0, 12, (40, 2)), np.r_[0:20, 60:80]]
     np.savetxt(tmp_path / "edges.txt", rows, "%d")

@@ -53,7 +53,8 @@ def test_ten_steps_equal_five_and_five(finished, tiny_config, tmp_path):
     assert (tmp_path / "results.json").read_text() == (finished / "results.json").read_text()
 
 
-@pytest.mark.parametrize("batch", [8, 5])  # with 5, one device is half padding and one all
+# With 5, one device is half padding and one all.
+@pytest.mark.parametrize("batch", [pytest.param(8, marks=pytest.mark.slow), 5])
 def test_four_devices_equal_one(batch, tiny_settings, tiny_config, run_main, tmp_path):
     changes = {"train.batch_size": batch}
     train_and_evaluate(tiny_config(changes), tmp_path / "one")

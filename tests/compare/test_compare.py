@@ -162,6 +162,7 @@ def workdir(tiny_config, tmp_path_factory):
     return path
 
 
+@pytest.mark.slow
 def test_a_run_is_never_scored_in_silence_on_items_that_it_trained_on(workdir, spots):
     own, fields = interp_jax.load(workdir).read_data(), spots()
     rng = np.random.default_rng(0)
@@ -183,6 +184,7 @@ def test_a_run_is_never_scored_in_silence_on_items_that_it_trained_on(workdir, s
     assert not compare_models([workdir], negatives, **QUICK).warnings
 
 
+@pytest.mark.slow
 def test_the_command_uses_the_runs_own_split_and_outlives_a_failure(workdir, tmp_path, capsys):
     tiny_autoencoder(tmp_path / "vae")
     models = f"--models=mine={workdir},vae={tmp_path / 'vae'},{tmp_path}/typo"
