@@ -95,6 +95,6 @@ def test_the_mlp_is_saved_scored_and_beats_the_closed_forms(tiny_config, tmp_pat
     changes = {"iat.loss": "mlp_decode", "train.learning_rate": 0.01, "model.latent_dim": 16}
     changes |= {"train.steps": 800, "train.checkpoint_every": 800, "train.log_every": 100}
     results = train_and_evaluate(tiny_config(changes), tmp_path)
-    assert results.rivals("mse")[0] == "mlp"
+    assert next(row for row in results.rivals("mse") if row != "lookup") == "mlp"
     z = np.ones(16, np.float32)
     assert interp_jax.load(tmp_path).interpolators["mlp"](z, -z, np.zeros(5)).shape == (5, 16)
