@@ -236,3 +236,10 @@ def test_integer_codes_get_a_clear_word_whether_or_not_they_can_be_decoded(data)
     assert "VQ model's codebook" in " ".join(str(results).split())
     with pytest.warns(UserWarning, match="integer"), pytest.raises(InputError, match="VQ model"):
         evaluate(indices, lambda z: np.linspace(0, 1, 10)[z], data, **LINEAR)
+
+
+def test_a_few_triplets_are_not_padded_to_a_whole_batch_for_ones_own_metric(data):
+    sizes = set()
+    metrics = {"mine": lambda prediction, truth: sizes.add(len(truth)) or truth[:, 0, 0, 0]}
+    evaluate(jnp.asarray, same, data, metrics=metrics, **LINEAR)
+    assert max(sizes) == LINEAR["triplets"]

@@ -4,6 +4,7 @@ from typing import Any
 
 from interp_jax.data.description import describe
 from interp_jax.evaluation.metrics import metric_in
+from interp_jax.evaluation.results import LEVEL_WITHIN
 from interp_jax.evaluation.rows import BASELINES, LOOKUP, PIXELS
 from interp_jax.evaluation.table import (
     Cell,
@@ -68,7 +69,10 @@ def _ranking(table: dict[str, Any]) -> str:
     pairs = [pair for pair in table["between_models"] if pair["ahead"] == first]
     clauses = [
         f"{words} {', '.join(names)}"
-        for words, real in (("is significantly ahead of", True), ("ties with", False))
+        for words, real in (
+            ("is significantly ahead of", True),
+            ("is not significantly ahead of", False),
+        )
         if (names := [pair["behind"] for pair in pairs if pair["real"] == real])
     ]
     return sentence + f" {first} {', and '.join(clauses)}." * bool(clauses)
@@ -77,21 +81,28 @@ def _ranking(table: dict[str, Any]) -> str:
 def _against_no_model(name: str, model: dict[str, Any], table: dict[str, Any]) -> str:
     own, primary = model["protocol"]["primary_metric"], table["protocol"]["primary_metric"]
     contests = {own: model["verdict"], **model["verdict"]["other_metrics"]}
+    outcomes = {metric: _outcome(contests[metric], model, metric) for metric in (primary, own)}
     clauses = [
-        f"{_OUTCOMES[_outcome(contests[metric])]} {contests[metric]['baseline']} "
+        f"{_OUTCOMES[outcome]} {contests[metric]['baseline']} "
         f"by {metric_in(table, metric).label}"
-        for metric in dict.fromkeys([primary, own])
+        + " (not significantly)"
+        * (outcome in ("ahead", "behind"))
+        for metric, outcome in outcomes.items()
     ]
     collapsed = " Its latent COLLAPSED." * model["latent"].get("collapsed", False)
     return f"Against the strongest no-model row, {name} {', and '.join(clauses)}.{collapsed}"
 
 
-def _outcome(contest: dict[str, Any]) -> str:
+def _outcome(contest: dict[str, Any], model: dict[str, Any], metric: str) -> str:
     """An evaluation states it for its primary metric only."""
-    by_difference = (
-        "tie" if not contest["difference"]["real"] else "beats" if contest["ahead"] else "loses"
-    )
-    return contest.get("outcome", by_difference)
+    if "outcome" in contest:
+        return contest["outcome"]
+    gap, theirs = contest["difference"], model["methods"][contest["baseline"]][metric]["mean"]
+    if gap["real"]:
+        return "beats" if contest["ahead"] else "loses"
+    if abs(gap["mean"]) <= LEVEL_WITHIN * abs(theirs):
+        return "tie"
+    return "ahead" if contest["ahead"] else "behind"
 
 
 def cells(results: dict[str, Any], key: str) -> Table:

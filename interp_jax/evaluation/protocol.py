@@ -126,6 +126,8 @@ def evaluate(
     units, kind = Units.along_t(data, drawn.items, split), data.item_kind
     labelled = data.indices("train") if labelled is None else np.unique(labelled).astype(int)
     scorer = Scorer.of(data, triplets, seed, Batches.of(data, batch_size, distributed), metrics)
+    if metrics:  # a metric such as LPIPS is too dear to spend on padding
+        scorer = scorer.with_batches(size=min(scorer.batches.size, len(drawn.items)))
     decodes = decode is not None or bool(methods)
 
     label = progress if isinstance(progress, str) else "evaluating"

@@ -26,7 +26,7 @@ _SPAN_BINS = 5
 # A lead of less than this share of the error is a tie, however sure it is.
 _HAIR = 1e-3
 # Errors within this share of each other are level, unless the difference is significant.
-_LEVEL = 0.1
+LEVEL_WITHIN = 0.1
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -190,6 +190,6 @@ def _outcome(error_ratio: Estimate, difference_is_significant: bool) -> str:
     mean, low, high = error_ratio.mean, error_ratio.low or 0, error_ratio.high or math.inf
     if (difference_is_significant or not low <= 1 <= high) and abs(mean - 1) > _HAIR:
         return "beats" if mean < 1 else "loses"
-    if abs(mean - 1) > _LEVEL and high > USELESS_INTERVAL * low:
+    if abs(mean - 1) > LEVEL_WITHIN and high > USELESS_INTERVAL * low:
         return "ahead" if mean < 1 else "behind"
     return "tie"
