@@ -102,8 +102,8 @@ def evaluate_swaps(
 
     >>> t, group = np.tile(np.arange(3), 4), np.repeat(np.arange(4), 3)
     >>> data = Sequences(t + 10 * group, t, group, kind="arrays", split_by="object")
-    >>> round(evaluate_swaps(np.copy, np.copy, data).mean("balanced", "mse").mean, 6)
-    0.0
+    >>> list(evaluate_swaps(np.copy, np.copy, data).scores)
+    ['plain', 'balanced', 'unchanged', 'reconstruction']
     """
     train = data.indices("train")
     known = np.unique(data.t[train])

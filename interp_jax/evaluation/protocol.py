@@ -100,8 +100,8 @@ def evaluate(
     Returns:
         The scores. Printing them gives the verdict and the table.
 
-    >>> t = np.linspace(0, 3, 80)
-    >>> data = Sequences(np.stack([np.cos(t), np.sin(t)], 1), t, kind="arrays", split_by="gap")
+    >>> t, group = np.tile(np.linspace(0, 3, 40), 8), np.repeat(np.arange(8), 40)
+    >>> data = Sequences(np.c_[np.cos(t), np.sin(t)], t, group, kind="arrays", split_by="gap")
     >>> angle = lambda x: np.arctan2(x[:, 1:], x[:, :1])
     >>> results = evaluate(angle, lambda z: np.hstack([np.cos(z), np.sin(z)]), data)
     >>> results.to_dict()["verdict"]["outcome"]
