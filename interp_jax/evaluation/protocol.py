@@ -22,7 +22,7 @@ from interp_jax.evaluation.codes import (
     Scores,
     refuse_random_encoder,
 )
-from interp_jax.evaluation.examples import draw_example, example_paths
+from interp_jax.evaluation.examples import TRUTH, draw_example, example_paths
 from interp_jax.evaluation.intervals import Units, estimate
 from interp_jax.evaluation.metrics import METRICS, Metric, as_error
 from interp_jax.evaluation.program_memory import make_room
@@ -189,7 +189,7 @@ def _check_functions(
             raise InputError(
                 f'{name} must map names to functions, as in {{"mine": f}}, not {own!r}'
             )
-    names, taken = [*interpolators, *methods], [*BASELINES, RECONSTRUCTION, "truth"]
+    names, taken = [*interpolators, *methods], [*BASELINES, RECONSTRUCTION, TRUTH]
     if encode is None and (decode or not methods):
         raise InputError("encode is None: give an encoder, or else methods and no decoder")
     if (encode and not interpolators) or len({*names, *taken}) < len(names) + len(taken):

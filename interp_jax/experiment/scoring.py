@@ -21,7 +21,6 @@ from interp_jax.evaluation.protocol import evaluate
 from interp_jax.evaluation.question import scorable_triplets
 from interp_jax.evaluation.results import Results, RunResults
 from interp_jax.evaluation.scoreboard import Scoreboard
-from interp_jax.evaluation.scorer import Scorer
 from interp_jax.experiment.assembly import PATHS, labelled_items, model_spec
 from interp_jax.experiment.item_scoring import reconstruction_scores
 from interp_jax.experiment.run import Run
@@ -36,7 +35,6 @@ def check_scorable(config: ConfigDict, data: Sequences) -> None:
     """Refuses, before any training, data that cannot be scored as the config asks."""
     if data.known_t is not None:
         scorable_triplets(data, config.eval.split, config.eval.triplets, config.seed)
-        Scorer.of(data, 1, config.seed)
     elif not len(data.indices(config.eval.split)):
         raise InputError(f"the {config.eval.split} split is empty")
     elif not data.item_kind.dense and not model_spec(config, data.summary()).score_items:
