@@ -150,7 +150,14 @@ def test_it_resumes_exactly_loads_in_a_fresh_process_and_is_gathered(
 
     train_and_evaluate(tiny_config({"eval.analogies": 0}), tmp_path / "paper")
     gather.main([str(workdir), str(tmp_path / "paper"), f"--out={tmp_path}"])
-    assert " of vae " in capsys.readouterr().out.split("Paired tests")[1]
+    lines = capsys.readouterr().out.split("Paired tests")[1].splitlines()
+    paired = next(line for line in lines if " of vae " in line)
+    assert paired.startswith(f"{__name__}:Regularised: ") and "significant" in paired
+    mine, paper = (
+        json.loads((path / "results.json").read_text()) for path in (workdir, tmp_path / "paper")
+    )
+    best = [own["methods"][own["among_methods"]["best"]]["mse"]["mean"] for own in (mine, paper)]
+    assert f" {best[1] - best[0]:+.4f} ±" in paired
 
 
 def test_batch_norm_spans_the_devices():

@@ -77,11 +77,12 @@ def _leaderboard_cells(models: dict[str, list[Row]], metric: str) -> list[list[C
 
 def _paired_cells(ranking: leaderboard.Leaderboard) -> list[list[Cell]]:
     metric = ranking.studies[0].primary
-    lines = [("model", "outcome", f"gain in {METRICS[metric].label}", "seeds", "comparison")]
+    # The first column names both sides, since a table that is too wide repeats only that one.
+    lines = [("comparison", "outcome", f"gain in {METRICS[metric].label}", "seeds")]
     for label, comparisons in leaderboard.paired_tests(ranking).items():
         for words, gain, seeds in comparisons:
             text = plus_minus(gain._asdict(), metric, "+")
-            lines.append((label, _OUTCOMES[gain.sign], text, str(seeds), words))
+            lines.append((f"{label}: {words}", _OUTCOMES[gain.sign], text, str(seeds)))
     return [[Cell(text) for text in line] for line in lines]
 
 
