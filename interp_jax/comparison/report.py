@@ -1,7 +1,5 @@
 """Saving a comparison: its scores, tables, figures and report."""
 
-import io
-import json
 from os import PathLike
 from typing import Any
 
@@ -12,20 +10,11 @@ from interp_jax.comparison import text
 from interp_jax.comparison.progress import output_folder
 from interp_jax.comparison.results import Comparison, row_name
 from interp_jax.data.description import describe
-from interp_jax.errors import writing
 from interp_jax.evaluation.metrics import metric_in
 from interp_jax.evaluation.rows import BASELINES, ROW_NOTES
-from interp_jax.evaluation.table import (
-    Cell,
-    Table,
-    csv_text,
-    heading,
-    latex_table,
-    plus_minus,
-    table_note,
-)
-from interp_jax.files import write_whole
+from interp_jax.evaluation.table import Cell, Table, heading, latex_table, plus_minus, table_note
 from interp_jax.report import charts
+from interp_jax.report.files import write_folder
 from interp_jax.report.html import render
 from interp_jax.report.pictures import Grid
 
@@ -36,29 +25,27 @@ def save(comparison: Comparison, output: str | PathLike[str]) -> None:
     figures = {key: _chart(table) for key, table in tables.items()}
     figures |= {f"path_{number}": grid.figure() for number, grid in enumerate(grids, 1)}
     marks = ["Stand-in data"] * results["data"]["stand_in"] + warnings[: len(results["warnings"])]
-    files: dict[str, Any] = {}
+    files: dict[str, bytes] = {}
     for name, figure in figures.items():
         if marks:
             figure.suptitle(charts.plain("\n".join(marks)), fontsize=7, color="0.4", wrap=True)
-        files |= {f"figures/{name}.{k}": charts.figure_bytes(figure, k) for k in ("png", "pdf")}
+        files |= charts.figure_files(name, figure)
     sections: list[dict[str, Any]] = [
         {
             "title": text.TITLES[key],
             "verdicts": text.verdicts(results, key),
-            "chart": charts.data_uri(files[f"figures/{key}.png"], "png"),
+            "chart": charts.data_uri(files[f"{key}.png"], "png"),
             "cells": text.cells(results, key),
             "note": table_note(table),
             "pairs": _pairs(table),
         }
         for key, table in tables.items()
     ]
-    files["scores.npz"] = _npz(comparison)
-    files["table.csv"] = csv_text(_long_rows(comparison, results))
-    files["table.tex"] = "% Needs \\usepackage{adjustbox,booktabs}.\n" + "\n".join(
+    latex = (
         latex_table(own["cells"], " ".join([f"{own['title']}. {data}.", own["note"], *warnings]))
         for own in sections
     )
-    files["report.html"] = render(
+    page = render(
         "comparison.html",
         title="A comparison of interpolation",
         data_line=data,
@@ -69,13 +56,10 @@ def save(comparison: Comparison, output: str | PathLike[str]) -> None:
         descriptions={name: model["description"] for name, model in results["models"].items()},
         row_notes=ROW_NOTES,
     )
-    files["results.json"] = json.dumps(results, indent=2, allow_nan=False)
+    arrays = {k: v for table in comparison.tables.values() for k, v in table.arrays().items()}
     with output_folder(output) as folder:
         assert folder
-        with writing(folder):
-            (folder / "figures").mkdir(exist_ok=True)
-        for name, content in files.items():
-            write_whole(folder / name, content)
+        write_folder(folder, results, arrays, _long_rows(comparison, results), latex, page, files)
 
 
 def _grids(comparison: Comparison) -> list[Grid]:
@@ -131,15 +115,3 @@ def _long_rows(comparison: Comparison, results: dict[str, Any]) -> list[list[Any
             warning = comparison.warnings.get(model, "")
             rows += [[*shared, metric, *own.values(), warning] for metric, own in scores.items()]
     return [["data", "cases", "model", "method", "metric", "mean", "low", "high", "warning"], *rows]
-
-
-def _npz(comparison: Comparison) -> bytes:
-    """Each case's `items` and `object`, and its scores as `<row>/<metric>`."""
-    arrays: dict[str, Any] = {}
-    for table in comparison.tables.values():
-        arrays |= {"items": table.units.items, "object": table.units.objects}
-        for name, row in table.scores.items():
-            arrays |= {f"{name}/{metric}": row[metric] for metric in table.metrics if metric in row}
-    buffer = io.BytesIO()
-    np.savez_compressed(buffer, **arrays)
-    return buffer.getvalue()

@@ -4,7 +4,6 @@ from typing import Any
 
 from interp_jax.data.description import describe
 from interp_jax.evaluation.metrics import metric_in
-from interp_jax.evaluation.results import LEVEL_WITHIN
 from interp_jax.evaluation.rows import BASELINES, LOOKUP, PIXELS
 from interp_jax.evaluation.table import (
     Cell,
@@ -23,11 +22,11 @@ TITLES = {
     "paths": "Paths, with no true middle",
 }
 _OUTCOMES = {
-    "beats": "beats",
-    "loses": "LOSES to",
-    "tie": "ties with",
-    "ahead": "is ahead of",
-    "behind": "is behind",
+    "beats": "beats {} by {}",
+    "loses": "LOSES to {} by {}",
+    "tie": "ties with {} by {}",
+    "ahead": "is ahead of {} by {} (not significantly)",
+    "behind": "is behind {} by {} (not significantly)",
 }
 
 
@@ -81,28 +80,12 @@ def _ranking(table: dict[str, Any]) -> str:
 def _against_no_model(name: str, model: dict[str, Any], table: dict[str, Any]) -> str:
     own, primary = model["protocol"]["primary_metric"], table["protocol"]["primary_metric"]
     contests = {own: model["verdict"], **model["verdict"]["other_metrics"]}
-    outcomes = {metric: _outcome(contests[metric], model, metric) for metric in (primary, own)}
     clauses = [
-        f"{_OUTCOMES[outcome]} {contests[metric]['baseline']} "
-        f"by {metric_in(table, metric).label}"
-        + " (not significantly)"
-        * (outcome in ("ahead", "behind"))
-        for metric, outcome in outcomes.items()
+        _OUTCOMES[contests[m]["outcome"]].format(contests[m]["baseline"], metric_in(table, m).label)
+        for m in dict.fromkeys((primary, own))
     ]
     collapsed = " Its latent COLLAPSED." * model["latent"].get("collapsed", False)
     return f"Against the strongest no-model row, {name} {', and '.join(clauses)}.{collapsed}"
-
-
-def _outcome(contest: dict[str, Any], model: dict[str, Any], metric: str) -> str:
-    """An evaluation states it for its primary metric only."""
-    if "outcome" in contest:
-        return contest["outcome"]
-    gap, theirs = contest["difference"], model["methods"][contest["baseline"]][metric]["mean"]
-    if gap["real"]:
-        return "beats" if contest["ahead"] else "loses"
-    if abs(gap["mean"]) <= LEVEL_WITHIN * abs(theirs):
-        return "tie"
-    return "ahead" if contest["ahead"] else "behind"
 
 
 def cells(results: dict[str, Any], key: str) -> Table:

@@ -82,7 +82,7 @@ def evaluate_analogies(
     rows = {name: of_cases(analogy) for name, analogy in methods.items()}
     if steer:
         rows["steered"] = lambda batch: steer(codes.of(batch[:, 2]), batch[:, 1])
-    return _score(data, scorer, codes, rows, cases, {"cases": "analogies", "split": split})
+    return _score(scorer, codes, rows, cases, {"cases": "analogies", "split": split})
 
 
 def evaluate_swaps(
@@ -125,7 +125,7 @@ def evaluate_swaps(
         )
 
     rows = {"plain": swap_with(None), "balanced": swap_with(data.group[train])}
-    return _score(data, scorer, codes, rows, cases, {"cases": "swaps", "split": split})
+    return _score(scorer, codes, rows, cases, {"cases": "swaps", "split": split})
 
 
 def _views(data: Sequences, split: str) -> list[dict[float, int]]:
@@ -150,7 +150,6 @@ def _prepare(
 
 
 def _score(
-    data: Sequences,
     scorer: Scorer,
     codes: Codes,
     rows: Mapping[str, Function],
@@ -158,19 +157,19 @@ def _score(
     protocol: dict[str, str],
 ) -> Scoreboard:
     """A case's last two items are the one to change and the true answer."""
+    data, kind = scorer.data, scorer.data.item_kind
     predictors: dict[str, Function] = {
         **{name: lambda batch, f=f: codes.decode(f(batch)) for name, f in rows.items()},
-        "unchanged": lambda batch: data.x[batch[:, -2]],
+        "unchanged": lambda batch: kind.as_prediction(data.x[batch[:, -2]]),
         RECONSTRUCTION: lambda batch: codes.decode(codes.of(batch[:, -1])),
     }
 
     def score(predict: Function) -> dict[str, Any]:
-        return scorer.batches.map(
-            lambda chosen: scorer.compare(predict(cases[chosen]), cases[chosen, -1])["kind"],
-            len(cases),
+        return scorer.batches.over(
+            lambda batch: scorer.compare(predict(batch), batch[:, -1])["kind"], cases
         )
 
-    kind, probe = data.item_kind, cases[: scorer.batches.size]
+    probe = cases[: scorer.batches.size]
     with full_precision():
         decoded = scorer.conform(predictors[RECONSTRUCTION](probe), len(probe))
         kind.check_reconstructions(decoded, data.x[probe[:, -1]])

@@ -28,11 +28,8 @@ def baselines(
     def from_ends(method: Callable[..., Any]) -> Predictor:
         return lambda batch: method(x[batch.items[:, 0]], x[batch.items[:, 2]], batch.lam)
 
-    def nearest(batch: Triplets) -> Any:
-        return kind.blend(x[batch.nearer], x[batch.nearer], np.zeros_like(batch.lam))
-
-    rows: dict[str, Predictor] = {"nearest": nearest, "crossfade": from_ends(kind.blend)}
-    rows |= {name: from_ends(method) for name, method in kind.baselines.items()}
+    rows: dict[str, Predictor] = {"nearest": lambda batch: kind.as_prediction(x[batch.nearer])}
+    rows |= {name: from_ends(f) for name, f in {"crossfade": kind.blend, **kind.baselines}.items()}
     if len(labelled) >= (_MATCHES if np.isin(ends, labelled).any() else 1):
         rows["lookup"] = _lookup(data, labelled, np.unique(ends))
     return rows

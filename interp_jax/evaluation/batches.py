@@ -35,6 +35,11 @@ class Batches(NamedTuple):
         room = 1 if jax.default_backend() == "cpu" else _ACCELERATOR_ROOM
         return cls(size or data.item_kind.batch_size(data.x, room), distributed)
 
+    def over(self, function: Callable[[Any], Any], cases: Any) -> Any:
+        """`map` for batches of `cases`, an array or a tree of arrays such as `Triplets`."""
+        count = len(jax.tree.leaves(cases)[0])
+        return self.map(lambda rows: function(jax.tree.map(lambda a: a[rows], cases)), count)
+
     def map(self, function: Callable[[np.ndarray], Any], count: int) -> Any:
         """Joins the trees of arrays that `function` gives for batches of the rows 0 to count - 1.
 

@@ -1,6 +1,7 @@
 """Calling someone's `encode` and `decode`, with each item encoded once."""
 
 import dataclasses
+import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -46,6 +47,10 @@ class Codes:
     integers: bool = False  # whether `encode` returned those, which the table holds as floats
     _on_device: dict[Any, Array] = dataclasses.field(default_factory=dict, repr=False)
 
+    @functools.cached_property
+    def mean(self) -> Float[np.ndarray, " d"]:
+        return self.table.mean(0, dtype=np.float32)
+
     def of(self, items: Int[np.ndarray, " batch"]) -> Flat:
         """On an accelerator the table is uploaded once, and only `items` cross over."""
         places = np.searchsorted(self.items, items)
@@ -60,18 +65,17 @@ class Codes:
         """The kind of array that `encode` returned: JAX for JAX, and else writable NumPy."""
         return jnp.asarray(array) if self.takes_jax else np.array(array)
 
-    def between(
-        self, interpolator: Interpolator, ends: Int[np.ndarray, "batch 2"], lam: np.ndarray
-    ) -> Flat:
-        z1, z2 = self.of(ends[:, 0]), self.of(ends[:, 1])
-        z = self.as_given(one_array(interpolator(z1, z2, self.as_given(lam)), "an interpolator"))
+    def between(self, interpolator: Interpolator, batch: Triplets) -> Flat:
+        z1, z2 = self.of(batch.items[:, 0]), self.of(batch.items[:, 2])
+        z = interpolator(z1, z2, self.as_given(batch.lam))
+        z = self.as_given(one_array(z, "an interpolator"))
         if z.shape != z1.shape:
             raise InputError(f"an interpolator turned codes of shape {z1.shape} into {z.shape}")
         return z.astype(z1.dtype)
 
     def path(self, interpolator: Interpolator) -> Callable[[Triplets], Any]:
         """From a batch of triplets to what is decoded between their ends."""
-        return lambda batch: self.decode(self.between(interpolator, batch.items[:, ::2], batch.lam))
+        return lambda batch: self.decode(self.between(interpolator, batch))
 
     def decode(self, z: Flat) -> Any:
         try:

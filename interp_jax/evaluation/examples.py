@@ -79,22 +79,19 @@ def draw_example(
     t = np.union1d(path.spread(_FRAMES), path.spread(_COLUMNS))
     frames, truth = path.triplets(t), data.x[path.items]
 
-    def true(batch: Triplets) -> Any:
-        middles = data.x[batch.items[:, 1]]
-        return kind.blend(middles, middles, np.zeros_like(batch.lam))
-
     no_model = baselines(data, labelled, path.items[[0, -1]])
-    predictors = {TRUTH: true, **methods} | {n: f for n, f in no_model.items() if n in scores}
+    predictors = {TRUTH: lambda batch: kind.as_prediction(data.x[batch.items[:, 1]]), **methods}
+    predictors |= {name: predict for name, predict in no_model.items() if name in scores}
 
     def drawn(name: str) -> Columns:
         thresholds = scores.get(name, {}).get("threshold_bin")
         threshold = None if thresholds is None else int(thresholds[0])
 
-        def draw(rows: np.ndarray) -> Columns:
-            prediction = scorer.conform(predictors[name](frames.take(rows)), len(rows))
+        def draw(batch: Triplets) -> Columns:
+            prediction = scorer.conform(predictors[name](batch), len(batch.items))
             return kind.draw(prediction, truth, threshold)
 
-        return scorer.batches._replace(distributed=False).map(draw, len(t))
+        return scorer.batches._replace(distributed=False).over(draw, frames)
 
     columns = np.searchsorted(t, path.spread(_COLUMNS))
     return Example(path.name, t, columns, {name: drawn(name) for name in predictors})

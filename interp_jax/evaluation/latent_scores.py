@@ -39,10 +39,9 @@ def latent_scores(
         lam = batch.lam[:, None]
         return (1 - lam) * raw(batch.items[:, 0]) + lam * raw(batch.items[:, 2])
 
-    def following(interpolator: Interpolator) -> Path:
-        return lambda batch: codes.between(interpolator, batch.items[:, ::2], batch.lam)
-
-    paths = {name: following(interpolator) for name, interpolator in interpolators.items()}
+    paths: dict[str, Path] = {
+        name: functools.partial(codes.between, rule) for name, rule in interpolators.items()
+    }
     paths["nearest"] = lambda batch: codes.of(batch.nearer)
     batches = batches._replace(distributed=False, padded=True)
     scores = _scores(data, _table_of(codes), paths, triplets, batches)
@@ -66,24 +65,21 @@ def _scores(
     for _, rows in members_by_group(data.group[triplets.items[:, 0]]):
         own = triplets.take(rows)
         items = np.unique(own.items)
-        measure = _measure(data, own, items, vectors(items))
+        measure = _measure(data, items, vectors(items))
         for name, path in paths.items():
-            found = batches.map(functools.partial(measure, path), len(rows))
+            found = batches.over(functools.partial(measure, path), own)
             for metric, values in found.items():
                 scores[name].setdefault(metric, np.empty(len(triplets.items)))[rows] = values
     return scores
 
 
-def _measure(
-    data: Sequences, triplets: Triplets, items: np.ndarray, z: Vectors
-) -> Callable[..., Scores]:
+def _measure(data: Sequences, items: np.ndarray, z: Vectors) -> Callable[..., Scores]:
     """For one object, whose scored `items` have the codes `z`."""
     centre = z.mean(0, keepdims=True)
     z = z - centre
     norms = np.vecdot(z, z)
 
-    def measure(path: Path, rows: np.ndarray) -> Scores:
-        batch = triplets.take(rows)
+    def measure(path: Path, batch: Triplets) -> Scores:
         guess = np.asarray(path(batch), np.float32) - centre
         miss = guess - z[np.searchsorted(items, batch.items[:, 1])]
         # Codes that are all alike say no more than their mean does, and that scores 1.

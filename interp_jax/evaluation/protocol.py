@@ -4,32 +4,25 @@ import warnings
 from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
-import jax
 import numpy as np
 from tqdm.auto import tqdm
 
 from interp_jax.data.sequences import Sequences, check_whole_numbers
-from interp_jax.data.triplets import Triplets
-from interp_jax.distributions.posterior import ACTIVE_VARIANCE
+from interp_jax.data.triplets import sample_triplets
 from interp_jax.errors import InputError
 from interp_jax.evaluation import latent_scores as no_decoder
+from interp_jax.evaluation import latent_use
 from interp_jax.evaluation.baselines import score_baselines
 from interp_jax.evaluation.batches import Batches, full_precision
-from interp_jax.evaluation.codes import (
-    INTEGER_CODES,
-    Codes,
-    Interpolator,
-    Scores,
-    refuse_random_encoder,
-)
+from interp_jax.evaluation.codes import INTEGER_CODES, Interpolator, Scores, refuse_random_encoder
 from interp_jax.evaluation.examples import TRUTH, draw_example, example_paths
-from interp_jax.evaluation.intervals import Units, estimate
-from interp_jax.evaluation.metrics import METRICS, Metric, as_error
+from interp_jax.evaluation.intervals import Units
+from interp_jax.evaluation.metrics import METRICS, Metric
 from interp_jax.evaluation.program_memory import make_room
-from interp_jax.evaluation.question import question, scorable_triplets
+from interp_jax.evaluation.question import question, refuse_constant
 from interp_jax.evaluation.results import Results
 from interp_jax.evaluation.rows import BASELINES, LOOKUP, RECONSTRUCTION
-from interp_jax.evaluation.scorer import Items, Predictor, Scorer
+from interp_jax.evaluation.scorer import Predictor, Scorer
 from interp_jax.interpolate import INTERPOLATORS
 from interp_jax.versions import refuse_faulty_jaxlib
 
@@ -122,10 +115,11 @@ def evaluate(
     check_whole_numbers(0, seed=seed, examples=examples)
     refuse_faulty_jaxlib()
     make_room()
-    drawn = scorable_triplets(data, split, triplets, seed)
+    drawn = sample_triplets(data, split, triplets, seed)
+    scorer = Scorer.of(data, triplets, seed, Batches.of(data, batch_size, distributed), metrics)
+    refuse_constant(data, drawn, split)
     units, kind = Units.along_t(data, drawn.items, split), data.item_kind
     labelled = data.indices("train") if labelled is None else np.unique(labelled).astype(int)
-    scorer = Scorer.of(data, triplets, seed, Batches.of(data, batch_size, distributed), metrics)
     if metrics:  # a metric such as LPIPS is too dear to spend on padding
         scorer = scorer.with_batches(size=min(scorer.batches.size, len(drawn.items)))
     decodes = decode is not None or bool(methods)
@@ -146,11 +140,11 @@ def evaluate(
             if check_model:
                 refuse_random_encoder(encode, scorer.inputs, codes, scorer.batches.size)
             scorer = scorer.with_batches(padded=codes.takes_jax)
-            latent = _latent_size(codes)
+            latent = latent_use.latent_size(codes)
         counted = scorer._replace(advance=bar.update)
         if decode is not None:
-            floor = {RECONSTRUCTION: _reconstruction(scorer, codes, drawn, check_model)}
-            latent |= _latent_use(scorer, codes, drawn, units, floor[RECONSTRUCTION])
+            floor = {RECONSTRUCTION: latent_use.reconstruction(scorer, codes, drawn, check_model)}
+            latent |= latent_use.collapse(scorer, codes, drawn, units, floor[RECONSTRUCTION])
             for name, interpolator in interpolators.items():
                 scores[name] = counted.score_interpolator(codes, interpolator, drawn)
                 predictors[name] = codes.path(interpolator)
@@ -213,45 +207,3 @@ def _described(
         else Metric(name, name in higher, 4)
         for name in metrics
     }
-
-
-def _reconstruction(scorer: Scorer, codes: Codes, triplets: Triplets, check: bool) -> Scores:
-    """This row comes first, so that its first batch can show a decoder with the wrong units."""
-
-    def decoded(items: Items) -> Any:
-        nonlocal check
-        prediction = scorer.conform(codes.decode(codes.of(items)), len(items))
-        if check:
-            scorer.data.item_kind.check_reconstructions(prediction, scorer.data.x[items])
-        check = False
-        return prediction
-
-    return scorer.score_middles(decoded, triplets)
-
-
-def _latent_size(codes: Codes) -> dict[str, Any]:
-    mean = codes.table.mean(0, dtype=np.float32)
-    variance = sum(np.square(code - mean) for code in codes.table) / len(codes.table)
-    active = int(np.sum(variance > ACTIVE_VARIANCE))
-    return {"size": codes.table.shape[1], "active_units": active, "integers": codes.integers}
-
-
-def _latent_use(
-    scorer: Scorer, codes: Codes, triplets: Triplets, units: Units, floor: Scores
-) -> dict[str, Any]:
-    """Whether the decoder makes use of the codes: what is lost when all become their mean.
-
-    Counting active units is not enough, since a wide latent can spread its signal thinly.
-    """
-    centre = codes.table.mean(0, dtype=np.float32).astype(codes.table.dtype)
-    count = scorer.batches.size if scorer.batches.padded else 1
-    decoded = jax.device_get(scorer.conform(codes.decode(np.tile(centre, (count, 1))), count))
-    blind = scorer._replace(metrics={}).score_middles(
-        lambda items: jax.tree.map(lambda a: a[np.zeros_like(items)], decoded), triplets
-    )
-    name = scorer.data.item_kind.primary_metric
-    own, shared = (estimate(row[name], units).mean for row in (floor, blind))
-    collapsed = as_error(own, METRICS[name]) >= 0.9 * as_error(shared, METRICS[name])
-    if METRICS[name].higher_is_better:  # a score that triples from near 0 hardly moves the error
-        collapsed &= own <= shared + max(0.1 * shared, 0.01)
-    return {"own_code": own, "mean_code": shared, "collapsed": collapsed}

@@ -22,6 +22,11 @@ def scorable_triplets(data: Sequences, split: str, count: int, seed: int) -> Tri
     """Draws the triplets, and refuses data on which they could not tell methods apart."""
     triplets = sample_triplets(data, split, count, seed)
     Scorer.of(data, count, seed)  # there may be no triplets on which to pick a threshold
+    refuse_constant(data, triplets, split)
+    return triplets
+
+
+def refuse_constant(data: Sequences, triplets: Triplets, split: str) -> None:
     probes = triplets.items[:: -(-len(triplets.items) // _PROBES)]
     values = (data.item_kind.values(data.x[items]) for items in probes)
     constant = np.mean([(own == own[:1]).all() for own in values])
@@ -31,7 +36,6 @@ def scorable_triplets(data: Sequences, split: str, count: int, seed: int) -> Tri
             f"items are the same, so every method would be perfect; "
             + data.item_kind.advice_if_constant
         )
-    return triplets
 
 
 def question(data: Sequences, triplets: Triplets, split: str) -> dict[str, Any]:

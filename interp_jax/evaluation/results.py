@@ -1,7 +1,6 @@
 """The outcome of an interpolation evaluation."""
 
 import dataclasses
-import io
 import math
 from collections.abc import Sequence
 from os import PathLike
@@ -26,7 +25,7 @@ _SPAN_BINS = 5
 # A lead of less than this share of the error is a tie, however sure it is.
 _HAIR = 1e-3
 # Errors within this share of each other are level, unless the difference is significant.
-LEVEL_WITHIN = 0.1
+_LEVEL_WITHIN = 0.1
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -52,18 +51,6 @@ class RunResults(Scoreboard):
             "model": self.model,
             "run": self.run,
         }
-
-    def _cases(self) -> dict[str, Any]:
-        return {"items": self.units.items}
-
-    def to_npz(self) -> bytes:
-        """Every case's `items`, `t` and `object`, and its scores as `<method>/<metric>`."""
-        arrays: dict[str, Any] = {**self._cases(), "object": self.units.objects}
-        for name, row in self.scores.items():
-            arrays |= {f"{name}/{metric}": row[metric] for metric in self.metrics if metric in row}
-        buffer = io.BytesIO()
-        np.savez_compressed(buffer, **arrays)
-        return buffer.getvalue()
 
     def save(self, folder: str | PathLike[str], title: str = "Interpolation") -> None:
         """Writes results.json, scores.npz, report.html, table.csv, table.tex and figures/."""
@@ -112,8 +99,8 @@ class Results(RunResults):
             },
         }
 
-    def _cases(self) -> dict[str, Any]:
-        return self.triplets._asdict() | {"blocks": self.units.blocks}
+    def arrays(self) -> dict[str, Any]:
+        return super().arrays() | self.triplets._asdict() | {"blocks": self.units.blocks}
 
     def _tests(self, method: str, baseline: str, metric: str) -> int:
         """A difference and a ratio, for each row from which the leading side picked its best."""
@@ -135,7 +122,9 @@ class Results(RunResults):
             return None
         gap = self._lead(method, baseline, metric)
         ahead = bool(gap["mean"]) and rivals[0] == method
-        return {"method": method, "baseline": baseline, "ahead": ahead, "difference": gap}
+        level = abs(gap["mean"]) <= _LEVEL_WITHIN * abs(self.mean(baseline, metric).mean)
+        contest = {"method": method, "baseline": baseline, "ahead": ahead, "difference": gap}
+        return {"outcome": _outcome(ahead, gap["real"], level), **contest}
 
     def _verdict(self, primary: str) -> dict[str, Any] | None:
         if not (contest := self._contest(primary)):
@@ -146,9 +135,9 @@ class Results(RunResults):
         found = ratio(ours, theirs, self.units, self._tests(*sides, primary))
         others = {name: self._contest(name) for name in self.metrics if name != primary}
         return {
-            "outcome": _outcome(found, contest["difference"]["real"]),
-            "question": self.protocol["question"],
             **contest,
+            "outcome": _outcome_of_ratio(found, contest["difference"]["real"]),
+            "question": self.protocol["question"],
             "error_ratio": found._asdict(),
             "ratio_by_stretch": self._ratio_by_stretch(ours, theirs),
             "other_metrics": {name: own for name, own in others.items() if own},
@@ -182,14 +171,18 @@ class Results(RunResults):
         ]
 
 
-def _outcome(error_ratio: Estimate, difference_is_significant: bool) -> str:
-    """Each test is blind where the other sees.
+def _outcome(ahead: bool, significant: bool, level: bool) -> str:
+    if significant:
+        return "beats" if ahead else "loses"
+    return "tie" if level else "ahead" if ahead else "behind"
+
+
+def _outcome_of_ratio(error_ratio: Estimate, difference_is_significant: bool) -> str:
+    """The primary metric is an error, so it has two tests. Each is blind where the other sees.
 
     The difference misses a steady factor between uneven errors, and the ratio a steady gap.
     """
     mean, low, high = error_ratio.mean, error_ratio.low or 0, error_ratio.high or math.inf
-    if (difference_is_significant or not low <= 1 <= high) and abs(mean - 1) > _HAIR:
-        return "beats" if mean < 1 else "loses"
-    if abs(mean - 1) > LEVEL_WITHIN and high > USELESS_INTERVAL * low:
-        return "ahead" if mean < 1 else "behind"
-    return "tie"
+    significant = (difference_is_significant or not low <= 1 <= high) and abs(mean - 1) > _HAIR
+    level = abs(mean - 1) <= _LEVEL_WITHIN or high <= USELESS_INTERVAL * low
+    return _outcome(mean < 1, significant, level)

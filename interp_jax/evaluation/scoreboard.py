@@ -87,6 +87,13 @@ class Scoreboard:
         methods = {name: {**gap._asdict(), "real": gap.sign != 0} for name, gap in gaps.items()}
         return {"best": best, "methods": methods}
 
+    def arrays(self) -> dict[str, Any]:
+        """For scores.npz: each case's `items` and `object`, and its scores as `<row>/<metric>`."""
+        arrays, metrics = {"items": self.units.items, "object": self.units.objects}, self.metrics
+        for name, row in self.scores.items():
+            arrays |= {f"{name}/{metric}": row[metric] for metric in metrics if metric in row}
+        return arrays
+
     def to_dict(self) -> dict[str, Any]:
         metrics = self.metrics
         own = {name: metric._asdict() for name, metric in self.own_metrics.items()}

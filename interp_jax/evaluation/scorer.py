@@ -76,7 +76,7 @@ class Scorer(NamedTuple):
         kind, truth = self.data.item_kind, self.data.x[items]
         prediction, own = self.conform(decoded, len(items)), {}
         for name, metric in self.metrics.items():
-            exact = kind.blend(truth, truth, np.zeros(len(items), np.float32))
+            exact = kind.as_prediction(truth)
             values = metric(kind.as_floats(prediction, truth), kind.as_floats(exact, truth))
             own[name] = one_array(values, f"the metric {name!r}")
             if own[name].shape != items.shape:
@@ -101,10 +101,7 @@ class Scorer(NamedTuple):
         """The same, and how far the interpolated code is from the middle's own."""
 
         def compared(batch: Triplets) -> Columns:
-            z, middles = (
-                codes.between(interpolator, batch.items[:, ::2], batch.lam),
-                batch.items[:, 1],
-            )
+            z, middles = codes.between(interpolator, batch), batch.items[:, 1]
             columns = self.compare(codes.decode(z), middles)
             return columns | {"own": columns["own"] | latent_metrics(z, codes.of(middles))}
 
@@ -114,9 +111,7 @@ class Scorer(NamedTuple):
         """For a function of the middle items alone, each of which is passed to it once."""
         both = [own.items[:, 1] for own in (triplets, self.validation) if own is not None]
         middles = np.unique(np.concatenate(both))
-        table = self.batches.map(
-            lambda rows: self.compare(predict(middles[rows]), middles[rows]), len(middles)
-        )
+        table = self.batches.over(lambda items: self.compare(predict(items), items), middles)
 
         def compared(batch: Triplets) -> Columns:
             places = np.searchsorted(middles, batch.items[:, 1])
@@ -143,14 +138,13 @@ class Scorer(NamedTuple):
 
     def _threshold(self, compared: Callable[[Triplets], Columns]) -> int | None:
         """The one with the best mean score on the validation triplets; the middle one, if many."""
-        if (validation := self.validation) is None:
+        if self.validation is None:
             return None
 
-        def curves(rows: np.ndarray) -> Any:
-            batch = validation.take(rows)
+        def curves(batch: Triplets) -> Any:
             truth = self.data.x[batch.items[:, 1]]
             return self.data.item_kind.threshold_curves(compared(batch)["kind"], truth)
 
-        curve = self.batches.map(curves, len(validation.items)).mean(0)
+        curve = self.batches.over(curves, self.validation).mean(0)
         best = np.flatnonzero(curve == curve.max())
         return int(best[len(best) // 2])

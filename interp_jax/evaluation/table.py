@@ -112,8 +112,11 @@ def aligned(rows: Table) -> str:
     return "\n\n".join(map(block, blocks))
 
 
+def latex_file(tables: Iterable[str]) -> str:
+    return "\n".join([r"% Needs \usepackage{adjustbox,booktabs}.", *tables])
+
+
 def latex_table(rows: Table, caption: str) -> str:
-    """It needs the booktabs and adjustbox packages."""
     head, *body = (
         " & ".join((r"\textbf{%s}" if c.best else "%s") % c.text.translate(_LATEX) for c in row)
         + r" \\"

@@ -1,6 +1,5 @@
 """Scoring a run on data that has no t, and so no triplets: item by item."""
 
-import functools
 from typing import Any
 
 import numpy as np
@@ -19,12 +18,8 @@ def reconstruction_scores(trained: TrainedModel) -> ItemScores:
         f"mean_{data.kind.removesuffix('s')}": lambda x: np.broadcast_to(np.float32(mean), x.shape),
     }
 
-    def score(predict: Any, rows: np.ndarray) -> dict[str, Any]:
-        x = data.x[items[rows]]
-        return kind.compare(predict(x), x)
+    def score(predict: Any) -> dict[str, Any]:
+        return trained.batches.over(lambda i: kind.compare(predict(data.x[i]), data.x[i]), items)
 
-    rows = {
-        name: trained.batches.map(functools.partial(score, predict), len(items))
-        for name, predict in predictors.items()
-    }
+    rows = {name: score(predict) for name, predict in predictors.items()}
     return ItemScores(items, rows, kind.primary_metric, kind.units)

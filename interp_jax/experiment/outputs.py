@@ -76,9 +76,9 @@ def _path_pictures(
         for path, own in zip(paths, methods, strict=True)
     ]
 
-    grids, diagnostics = [], [latent.trajectories(data, codes, paths, methods)] if dots else []
+    grids, diagnostics = [], [latent.trajectories(scorer, codes, paths, methods)] if dots else []
     if codes.shape == (2,) and data.item_kind.dense:
-        diagnostics.append(latent.volume(codes, paths[0], methods[0]))
+        diagnostics.append(latent.volume(scorer, codes, paths[0], methods[0]))
     if len(cases):
         grids.append(latent.analogy_grid(scorer, codes, cases, analogy_methods(run)))
     if run.model.prior == "gaussian" and data.item_kind.viewable:

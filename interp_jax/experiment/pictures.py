@@ -1,9 +1,12 @@
 """What a model makes, for the report: reconstructions, samples, and each part's effect."""
 
+import functools
+
 import jax
 import numpy as np
 
 from interp_jax.data.sequences import Sequences
+from interp_jax.evaluation.batches import Batches
 from interp_jax.experiment.run import Run
 from interp_jax.experiment.scoring import trained_model
 from interp_jax.models.spec import Grids
@@ -33,6 +36,9 @@ def model_grids(run: Run, data: Sequences) -> Grids:
     """
     if not data.item_kind.dense:
         return {}
+    # In batches of the size that scoring has compiled.
+    decode = functools.partial(Batches.of(data).over, run.decode)
+    run = run._replace(decode=lambda z: decode(jax.device_get(z)))
     trained = trained_model(run, data)
     shown = data.x[trained.items[np.linspace(0, len(trained.items) - 1, _COLUMNS).astype(int)]]
     z = np.asarray(run.encode(shown))

@@ -61,7 +61,7 @@ def encoding_once(run: Run, data: Sequences) -> Run:
         keys = [hashlib.sha256(item.tobytes()).digest() for item in x]
         new = np.array([row for row, key in enumerate(keys) if key not in known])
         if len(new):
-            codes = batches.map(lambda rows: run.encode(x[new[rows]]), len(new))
+            codes = batches.over(run.encode, x[new])
             known.update(zip((keys[row] for row in new), codes, strict=True))
         return jnp.asarray(np.stack([known[key] for key in keys]))
 

@@ -28,6 +28,7 @@ class ImageKind(ItemKind):
     baselines = MappingProxyType({"flow": flow_between})
     viewable = True
     value_range = (0, 1)
+    best_in_paper = "normalised"
 
     def checked(self, x: Any) -> Images:
         return checked_images(x, "x")

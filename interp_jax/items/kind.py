@@ -45,6 +45,10 @@ class ItemKind:
     drawing_note = ""
     # What to try when the items do not change along t.
     advice_if_constant = "check the data and its t"
+    # What Mi et al. (2021) found on such items, for `gather` to test: the best interpolator, and
+    # the number of labelled items past which more add little.
+    best_in_paper: str | None = None
+    enough_labels_in_paper: int | None = None
 
     @property
     def dense(self) -> bool:
@@ -117,6 +121,10 @@ class ItemKind:
     def blend(self, first: Any, last: Any, lam: Weights) -> Any:
         """The prediction (1 - lam) first + lam last."""
         return _blend(self.inputs, first, last, lam)
+
+    def as_prediction(self, x: Any) -> Any:
+        """The prediction that is exactly `x`."""
+        return self.blend(x, x, np.zeros(len(x), np.float32))
 
     def blend_batch_size(self, x: Any) -> int | None:
         """A larger batch size for blends, if they take less memory than what a decoder returns."""

@@ -27,22 +27,18 @@ NOT_METHODS: dict[str, dict[str, Any]] = {
 }
 
 
-def figure_bytes(figure: Figure, kind: str) -> bytes:
+def figure_files(name: str, figure: Figure) -> dict[str, bytes]:
     """A PDF gets no date, so that it can be reproduced, and none of the fonts that journals ban."""
-    buffer = io.BytesIO()
+    png, pdf = io.BytesIO(), io.BytesIO()
+    figure.savefig(png, format="png", dpi=180)
+    figure.set_layout_engine("none")  # it is laid out now
     with matplotlib.rc_context({"pdf.fonttype": 42}):
-        metadata = {"CreationDate": None} if kind == "pdf" else None
-        figure.savefig(buffer, format=kind, dpi=180, metadata=metadata)
-    figure.set_layout_engine("none")  # it is laid out now, and need not be for the next format
-    return buffer.getvalue()
+        figure.savefig(pdf, format="pdf", dpi=180, metadata={"CreationDate": None})
+    return {f"{name}.png": png.getvalue(), f"{name}.pdf": pdf.getvalue()}
 
 
 def data_uri(content: bytes, kind: str) -> str:
     return f"data:image/{kind};base64,{base64.b64encode(content).decode()}"
-
-
-def figure_uri(figure: Figure) -> str:
-    return data_uri(figure_bytes(figure, "png"), "png")
 
 
 def plain(text: str) -> str:

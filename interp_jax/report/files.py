@@ -1,15 +1,18 @@
 """Saving an evaluation: its scores, tables, figures and report."""
 
+import io
 import json
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from os import PathLike
+from typing import Any
 
+import numpy as np
 from etils import epath
 
 from interp_jax.data.description import describe
 from interp_jax.errors import InputError, writing
 from interp_jax.evaluation.results import RunResults
-from interp_jax.evaluation.table import csv_text, latex_table, score_table, table_note
+from interp_jax.evaluation.table import csv_text, latex_file, latex_table, score_table, table_note
 from interp_jax.files import locate, write_whole
 from interp_jax.report.html import Chart, report
 from interp_jax.report.pictures import Grid
@@ -37,14 +40,27 @@ def write_results(
         for method, scores in summary["methods"].items()
         for metric, estimate in scores.items()
     ]
-    caption = f"{title}. {data}. {table_note(summary)}"
+    table = [["data", "cases", "method", "metric", "mean", "low", "high"], *rows]
+    latex = latex_table(score_table(summary), f"{title}. {data}. {table_note(summary)}")
+    write_folder(folder, summary, results.arrays(), table, [latex], page, figures)
+
+
+def write_folder(
+    folder: epath.Path,
+    summary: dict[str, Any],
+    arrays: dict[str, Any],
+    table: list[list[Any]],
+    latex: Iterable[str],
+    page: str,
+    figures: dict[str, bytes],
+) -> None:
+    """The files of an evaluation or of a comparison."""
+    scores = io.BytesIO()
+    np.savez_compressed(scores, **arrays)
     files: dict[str, str | bytes] = {
-        "scores.npz": results.to_npz(),
-        "table.csv": csv_text(
-            [["data", "cases", "method", "metric", "mean", "low", "high"], *rows]
-        ),
-        "table.tex": "% Needs \\usepackage{adjustbox,booktabs}.\n"
-        + latex_table(score_table(summary), caption),
+        "scores.npz": scores.getvalue(),
+        "table.csv": csv_text(table),
+        "table.tex": latex_file(latex),
         **{f"figures/{name}": content for name, content in figures.items()},
         "report.html": page,
         # Last, since it is what marks a run as finished.

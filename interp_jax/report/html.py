@@ -46,8 +46,7 @@ def report(
     def saved(chart: Chart) -> dict[str, str]:
         if stand_in:
             chart.figure.suptitle("Stand-in data", x=0.99, ha="right", fontsize=7, color="0.4")
-        for kind in ("png", "pdf"):
-            files[f"{chart.name}.{kind}"] = charts.figure_bytes(chart.figure, kind)
+        files.update(charts.figure_files(chart.name, chart.figure))
         uri = charts.data_uri(files[f"{chart.name}.png"], "png")
         return {"title": chart.title, "note": chart.note, "uri": uri}
 

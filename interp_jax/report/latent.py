@@ -1,8 +1,10 @@
 """Pictures of a model's latent space: trajectories, volume, analogies and traversals."""
 
+import functools
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import jax
 import numpy as np
 from jaxtyping import Float, Int
 from matplotlib.axes import Axes
@@ -10,7 +12,6 @@ from matplotlib.figure import Figure
 
 from interp_jax import geometry, vectors
 from interp_jax.data.description import t_labels
-from interp_jax.data.sequences import Sequences
 from interp_jax.evaluation.analogies import Analogy
 from interp_jax.evaluation.codes import Codes, Interpolator
 from interp_jax.evaluation.examples import Path
@@ -20,24 +21,24 @@ from interp_jax.report.charts import WIDTH, plain, with_legend
 from interp_jax.report.html import Chart
 from interp_jax.report.pictures import Grid
 
-_LAM = np.linspace(0, 1, 33, dtype=np.float32)
+_POINTS = 33
 _TRAVERSED, _VALUES = 6, np.linspace(-3, 3, 9)
 
 
 def trajectories(
-    data: Sequences, codes: Codes, paths: list[Path], methods: Sequence[Mapping[str, Interpolator]]
+    scorer: Scorer, codes: Codes, paths: list[Path], methods: Sequence[Mapping[str, Interpolator]]
 ) -> Chart:
     """Each example object's codes, and every method's path, in the codes' two main directions."""
-    figure = Figure((WIDTH, 2.6), layout="constrained")
+    data, figure = scorer.data, Figure((WIDTH, 2.6), layout="constrained")
     panels = figure.subplots(1, len(paths), squeeze=False)[0]
     for axes, path, own in zip(panels, paths, methods, strict=True):
         views = codes.items[data.group[codes.items] == path.name]
-        z = np.asarray(codes.of(views))
+        z = codes.table[np.searchsorted(codes.items, views)]
         directions = np.linalg.svd(z - z.mean(0), full_matrices=False)[2][:2].T
         directions = np.pad(directions, ((0, 0), (0, 2 - directions.shape[1])))
         limits = {"vmin": data.t.min(), "vmax": data.t.max(), "cmap": "viridis"}
         dots = axes.scatter(*(z @ directions).T, c=data.t[views], s=10, zorder=3, **limits)
-        _draw_paths(axes, codes, path, own, directions)
+        _draw_paths(axes, scorer, codes, path, own, directions)
         axes.set(xticks=[], yticks=[])
         axes.set_title(plain(path.name) * (len(paths) > 1), fontsize=8)
     ends = [data.t.min(), data.t.max()]
@@ -50,7 +51,7 @@ def trajectories(
     return Chart("trajectories", "Latent trajectories", with_legend(figure, panels[0]), note)
 
 
-def volume(codes: Codes, path: Path, methods: Mapping[str, Interpolator]) -> Chart:
+def volume(scorer: Scorer, codes: Codes, path: Path, methods: Mapping[str, Interpolator]) -> Chart:
     """For D = 2: how much the decoder stretches each part of the latent plane."""
     low, high = codes.table.min(0), codes.table.max(0)
     margin = 0.2 * (high - low) + 1e-3
@@ -62,7 +63,7 @@ def volume(codes: Codes, path: Path, methods: Mapping[str, Interpolator]) -> Cha
     axes.scatter(
         codes.table[:, 0], codes.table[:, 1], s=6, color="white", edgecolors="black", linewidths=0.4
     )
-    _draw_paths(axes, codes, path, methods, np.eye(2))
+    _draw_paths(axes, scorer, codes, path, methods, np.eye(2))
     axes.set(xlabel="z1", ylabel="z2")
     figure.colorbar(shading, label="log10 of the volume element")
     note = "Dark areas are those that the decoder stretches most. Dots are codes."
@@ -71,20 +72,20 @@ def volume(codes: Codes, path: Path, methods: Mapping[str, Interpolator]) -> Cha
 
 def _draw_paths(
     axes: Axes,
+    scorer: Scorer,
     codes: Codes,
     path: Path,
     methods: Mapping[str, Interpolator],
     directions: Float[np.ndarray, "d 2"],
 ) -> None:
-    ends = np.tile(path.items[[0, -1]], (len(_LAM), 1))
+    frames = path.triplets(np.linspace(path.t[0], path.t[-1], _POINTS))
     for name, interpolator in methods.items():
-        points = np.asarray(codes.between(interpolator, ends, _LAM)) @ directions
-        axes.plot(*points.T, linewidth=1.3, label=plain(name))
+        z = scorer.batches.over(functools.partial(codes.between, interpolator), frames)
+        axes.plot(*(z @ directions).T, linewidth=1.3, label=plain(name))
 
 
 def _decoded(scorer: Scorer, codes: Codes, z: Any) -> ByteImages:
-    z = np.asarray(z, codes.table.dtype)
-    return to_bytes(scorer.batches.map(lambda rows: codes.decode(z[rows]), len(z)))
+    return to_bytes(scorer.batches.over(codes.decode, np.asarray(z, codes.table.dtype)))
 
 
 def analogy_grid(
@@ -103,7 +104,7 @@ def analogy_grid(
 def traversal_grid(scorer: Scorer, codes: Codes) -> Grid:
     """The dimensions whose codes vary most, each moved across the prior's range."""
     busiest = np.argsort(-codes.table.var(0))[:_TRAVERSED]
-    z = vectors.traverse(codes.table[0], busiest, _VALUES).reshape(-1, codes.table.shape[1])
+    z = np.concatenate(jax.device_get(vectors.traverse(codes.table[0], busiest, _VALUES)))
     images = np.split(_decoded(scorer, codes, z), len(busiest))
     return Grid(
         "Traversals",

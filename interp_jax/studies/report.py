@@ -15,10 +15,11 @@ from interp_jax.evaluation.table import (
     aligned,
     csv_text,
     heading,
+    latex_file,
     latex_table,
     plus_minus,
 )
-from interp_jax.report.charts import data_uri, figure_bytes
+from interp_jax.report.charts import data_uri, figure_files
 from interp_jax.report.html import render
 from interp_jax.studies import leaderboard
 from interp_jax.studies.charts import FIGURES
@@ -163,7 +164,7 @@ def as_latex(studies: list[Study]) -> str:
         for name, study, _, cells in _sections(studies)
         for title, rows in cells.items()
     )
-    return "\n".join([r"% Needs \usepackage{adjustbox,booktabs}.", f"% {NOTE}", "", *tables])
+    return latex_file([f"% {NOTE}", "", *tables])
 
 
 def as_html(studies: list[Study], unfinished: list[str]) -> tuple[str, dict[str, bytes]]:
@@ -174,10 +175,7 @@ def as_html(studies: list[Study], unfinished: list[str]) -> tuple[str, dict[str,
         figures = {}
         for title in shown.keys() & FIGURES.keys():
             stem, draw = FIGURES[title]
-            figure = draw(study, shown[title])
-            files |= {
-                f"{number}-{stem}.{kind}": figure_bytes(figure, kind) for kind in ("png", "pdf")
-            }
+            files |= figure_files(f"{number}-{stem}", draw(study, shown[title]))
             figures[title] = data_uri(files[f"{number}-{stem}.png"], "png")
         sections.append(
             {
