@@ -51,8 +51,8 @@ def flow_between(
                 start, end = np.asarray(to_unit(first[row])), np.asarray(to_unit(last[row]))
             w = float(lam[row])
             # In the limit of steady motion these are -w and 1 - w times the forward flow.
-            from_start = sampled(start, w * w * back - (1 - w) * w * forward)
-            from_end = sampled(end, (1 - w) ** 2 * forward - w * (1 - w) * back)
+            from_start = sampled(start, cv2.addWeighted(back, w * w, forward, (w - 1) * w, 0))
+            from_end = sampled(end, cv2.addWeighted(forward, (1 - w) ** 2, back, (w - 1) * w, 0))
             middles[row] = (1 - w) * from_start + w * from_end
 
     threads = min(os.cpu_count() or 1, len(lam), 8)
