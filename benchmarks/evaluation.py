@@ -18,7 +18,7 @@ from interp_jax.data.sequences import Sequences
 from interp_jax.data.triplets import sample_triplets
 from interp_jax.experiment.run import Run
 
-_VIEWS = 25
+_VIEWS = 50  # of an object; every second one is a training item
 # Enough for 21,700 test triplets.
 _SNAPSHOTS = 220
 
@@ -42,8 +42,10 @@ def _contest(name: str, run: Run, data: Sequences, names: list[str], count: int)
         if len(data.indices(split))
         for own in [sample_triplets(data, split, most, 0)]
     }
-    setup = "peers.evaluation:" + ("images" if isinstance(data.x, np.ndarray) else "graphs")
-    peers = both_ways("PyTorch", setup, plain(run.variables), plain(data.x), drawn, names)
+    setup, items = f"peers.evaluation:{data.kind}", plain(data.x)
+    if data.kind == "images":
+        items = {"x": items, "t": data.t, "train": data.indices("train").reshape(-1, _VIEWS // 2)}
+    peers = both_ways("PyTorch", setup, plain(run.variables), items, drawn, names)
     own = Rival("evaluation:ours", (run.workdir, data, names, count))
     # Where the best threshold lies on a plateau, rounding can move it by some bins.
     return Contest(name, own, peers, rounds=1, tolerance=5e-3)
@@ -55,7 +57,7 @@ def _images(scratch: Path, objects: int, count: int, name: str) -> Contest:
     chairs = run.read_data().x.reshape(20, 60, 64, 64, 3)[:, :_VIEWS]
     x = np.concatenate([np.roll(chairs[k % 20], k // 20 - 10, 2) for k in range(objects)])
     group, t = np.divmod(np.arange(len(x)), _VIEWS)
-    data = Sequences(x, t, group, ["test"] * len(x))
+    data = Sequences(x, t, group, np.where(t % 2, "train", "test"))
     # Not the sixth: SciPy's chi CDF, which the peer needs for it, underflows at these codes' norms.
     return _contest(name, run, data, list(run.interpolators)[: 5 if objects == 20 else 3], count)
 

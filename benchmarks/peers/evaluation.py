@@ -5,13 +5,12 @@ import math
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
 from benchmarks.peers import graphs as graph_vae
-from benchmarks.peers import interpolators
+from benchmarks.peers import interpolators, no_model
 from benchmarks.peers import networks as net
 from benchmarks.peers.training import Data, tensors
 from benchmarks.peers.weights import Weights, for_inference, to_torch
@@ -65,12 +64,15 @@ def _image_metrics(window: Tensor, predicted: Tensor, truth: Tensor) -> Scores:
 
 
 def images(
-    variables: Weights, pixels: np.ndarray, drawn: Data, names: list[str], compiled: bool
+    variables: Weights, data: Data, drawn: Data, names: list[str], compiled: bool
 ) -> Entrant:
-    w, x, test = for_inference(to_torch(variables)), torch.tensor(pixels), tensors(drawn["test"])
+    """`data` has the pixels `x`, each item's `t`, and a row of `train` items for each object."""
+    w, data, test = for_inference(to_torch(variables)), tensors(data), tensors(drawn["test"])
+    x = data["x"]
     fast = torch.compile if compiled else lambda function: function
     metrics = fast(functools.partial(_image_metrics, _window(x.shape[1])))
     decode = fast(lambda z: net.decode(w["decoder"], z, (x.shape[3], *x.shape[1:3])))
+    warp = fast(no_model.warped)
     encode = fast(
         lambda x: net.dense(w["encoder"]["mean"], net.features(w["encoder"], net.unit(x)))
     )
@@ -89,6 +91,11 @@ def images(
             first, middle, last = x[trios.T]
             return metrics(net.unit(first).lerp(net.unit(last), lam[..., None, None]), middle)
 
+        def flowed(trios: Tensor, lam: Tensor) -> Scores:
+            first, middle, last = x[trios.T]
+            flows = no_model.flows(x, trios[:, ::2])
+            return metrics(warp(first, last, flows, lam[..., None, None]), middle)
+
         def decoded(z: Tensor, own: Tensor) -> Scores:
             return metrics(decode(z), x[own])
 
@@ -97,9 +104,15 @@ def images(
         }
         rows["crossfade"] = _mapped(faded, _IMAGES, items, lam)
         rows["nearest"] = _mapped(faded, _IMAGES, items, (lam > 0.5).float())
+        rows["lookup"] = _mapped(faded, _IMAGES, *no_model.looked_up(data, items, lam))
+        # Triplets with the same ends become neighbours, and share their flow.
+        order = (items[:, 0] * len(x) + items[:, 2]).argsort()
+        by_flow = _mapped(flowed, _IMAGES, items[order], lam[order])
+        rows["flow"] = {name: own[order.argsort()] for name, own in by_flow.items()}
         middles, spread = places[:, 1].unique(return_inverse=True)
         floor = _mapped(decoded, _IMAGES, table[middles], used[middles])
-        _mapped(decoded, _IMAGES, table.mean(0).expand(len(middles), -1), used[middles])
+        blind = decode(table.mean(0).repeat(_IMAGES, 1))
+        _mapped(lambda own: metrics(blind, x[own]), _IMAGES, used[middles])
         return rows | {"reconstruction": {name: own[spread] for name, own in floor.items()}}
 
     return _entrant(evaluate)
