@@ -73,8 +73,8 @@ def _contest(make: Callable[[], Path], first: bool, name: str) -> Contest:
     else:
         config, engines = "graph", {"pandas": "c", "pandas with pyarrow": "pyarrow"}
         peers = {k: Rival("peers.edge_lists:read", (path, v)) for k, v in engines.items()}
-    own, target = Rival("reading:ours", (config, path, first)), "1x" if first else "under 1 s"
-    return Contest(name, own, peers if first else {}, target, tolerance=tolerance, environment={})
+    own = Rival("reading:ours", (config, path, first))
+    return Contest(name, own, peers if first else {}, tolerance=tolerance)
 
 
 def table(path: Path) -> Entrant:
@@ -87,7 +87,7 @@ def _parsing(scratch: Path, name: str) -> Contest:
         "pandas.read_csv": Rival("peers.edge_lists:parse", (path, "c")),
         "pandas.read_csv with pyarrow": Rival("peers.edge_lists:parse", (path, "pyarrow")),
     }
-    return Contest(name, Rival("reading:table", (path,)), peers, "1x", environment={})
+    return Contest(name, Rival("reading:table", (path,)), peers)
 
 
 def contests(flags: Namespace, scratch: Path) -> dict[str, Callable[[str], Contest]]:
