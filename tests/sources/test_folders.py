@@ -262,6 +262,21 @@ def test_a_sideways_photograph_is_turned_upright(tmp_path, ending):
     assert np.array_equal(x > 128, upright[::20, ::20] > 128)
 
 
+@pytest.mark.parametrize("mode", ["L", "RGB"])
+@pytest.mark.parametrize(
+    "options", [{}, {"progressive": True}, {"keep_rgb": True}, {"comment": b"\xff\xda"}]
+)
+def test_small_jpegs_look_as_they_do_to_pillow(tmp_path, mode, options):
+    files = [tmp_path / f"{number}.jpg" for number in range(3)]
+    for file, noise in zip(files, np.random.default_rng(0).random((3, 21, 30, 3)), strict=True):
+        Image.fromarray(np.uint8(255 * noise)).convert(mode).save(file, **options)
+    expected = [np.atleast_3d(Image.open(file)) for file in files]
+    assert np.array_equal(load_data(tmp_path).x, expected)
+    files[1].write_bytes(files[1].read_bytes()[:-20])
+    with pytest.raises(InputError, match=r"1\.jpg: image file is truncated"):
+        load_data(tmp_path)
+
+
 def test_other_sizes_are_cropped_to_the_commonest_not_squeezed(tmp_path):
     save(tmp_path / "1.png", 9, (8, 8))
     save(tmp_path / "2.png", 9, (8, 8))

@@ -34,23 +34,25 @@ _UNREAD = re.compile(
     r"mpe?g|wmv|flv|m2?ts|3gp|ogv)"
 )
 
+_Folders = dict[Path, list[Path]]  # each folder's images and videos
+
 
 def read_folder(folder: Path, options: ReadOptions) -> Fields:
     """Every still image at any depth or, if there is none, every video, animation and stack."""
-    folders, files, account = _walk(folder)
-    if not files:
+    seen, account = _walk(folder)
+    filled = {parent: files for parent, files in seen.items() if files}
+    if not filled:
         found = "".join(f"; {words}" for words in in_words(account))
         raise InputError(
             f"{folder} holds no images or videos; expected files such as chair/frame1.jpg or "
             f"obj3__45.png{found}"
         )
-    watched = {"watched": [*folders, *files], "source": folder.resolve().name}
-    annotations = _annotation_folders({file.parent for file in files}, folder)
-    pictures = [file for file in files if file.parent not in annotations]
+    watched = {"watched": [*seen, *_flat(filled)], "source": folder.resolve().name}
+    annotations = _annotation_folders(set(filled), folder)
     reason = f"in folders named {listed(sorted(set(annotations.values())))}"
-    account += left_out(len(files) - len(pictures), "file", reason)
-    stills, moving = ([], pictures) if options.axes else _stills_and_clips(pictures)
-    places = _places({file.parent for file in stills or moving}, folder)
+    account += left_out(sum(len(filled.pop(parent)) for parent in annotations), "file", reason)
+    stills, moving = ({}, _flat(filled)) if options.axes else _stills_and_clips(filled)
+    places = _places(set(stills) or {file.parent for file in moving}, folder)
     if stills:
         fields = _read_stills(stills, places, options)
         account += left_out(len(moving), "video", "beside still pictures")
@@ -61,33 +63,42 @@ def read_folder(folder: Path, options: ReadOptions) -> Fields:
     return fields | watched | {"left_out": account + fields["left_out"]}
 
 
+def _flat(folders: _Folders) -> list[Path]:
+    return [file for files in folders.values() for file in files]
+
+
 def _read_stills(
-    files: list[Path], places: dict[Path, tuple[Path, str | None]], options: ReadOptions
+    folders: _Folders, places: dict[Path, tuple[Path, str | None]], options: ReadOptions
 ) -> Fields:
+    files = _flat(folders)
+    paths, splits = zip(*(places[folder] for folder in folders), strict=True)
+    folder_of = np.repeat(range(len(folders)), list(map(len, folders.values())))
     named = any(_OBJECT_AND_T.fullmatch(file.stem) for file in files)
     if named:
         objects, times = _by_name(files, options.time_format)
-        group = [(places[f.parent][0] / o).as_posix() for f, o in zip(files, objects, strict=True)]
+        order = np.arange(len(files))
+        group = np.array(
+            [(paths[k] / o).as_posix() for k, o in zip(folder_of, objects, strict=True)]
+        )
     else:
-        files, times = _by_folder(files, options.time_format)
-        names = {folder: name.as_posix() for folder, (name, _) in places.items()}
-        group = [names[file.parent] for file in files]  # the root's is UNNAMED
-    kept = options.kept(times.values, group)
+        times = times_of_files(list(folders.values()), options.time_format)
+        order = np.lexsort((times.values, folder_of))
+        group = np.array([path.as_posix() for path in paths])[folder_of]  # the root's is UNNAMED
+    kept = order[options.kept(times.values[order], group[order])]
     fields = images.read_files([files[i] for i in kept], options.image_size, options.pixel_range)
-    fields |= {"t": times.values[kept], "group": np.array(group)[kept]}
-    splits = [places[files[i].parent][1] for i in kept]
+    fields |= {"t": times.values[kept], "group": group[kept]}
     if named and options.period is None and times.unit is None:
         fields["period"] = turntable_period(times.values, fields["x"], fields["t"], fields["group"])
     return fields | {
-        "split": splits if splits[0] else None,
+        "split": [splits[k] for k in folder_of[kept]] if splits[0] else None,
         "time_unit": times.time_unit,
         "notes": [*times.notes, *fields["notes"]],
         "left_out": options.thinned(len(files) - len(kept)),
     }
 
 
-def _walk(root: Path) -> tuple[list[Path], list[Path], LeftOut]:
-    """The folders looked in, the images and videos in them, and an account of all else."""
+def _walk(root: Path) -> tuple[_Folders, LeftOut]:
+    """Every folder looked in, and an account of what is no image or video."""
 
     def visible(names: list[str]) -> list[str]:
         return sorted(n for n in names if not n.startswith((".", "__MACOSX", CONTACT_SHEET)))
@@ -95,14 +106,14 @@ def _walk(root: Path) -> tuple[list[Path], list[Path], LeftOut]:
     def fail(error: OSError) -> None:
         raise InputError(f"cannot list {error.filename}: {error.strerror}")
 
-    folders: dict[Path, Path] = {}
-    files: list[Path] = []
+    folders: _Folders = {}
+    first_route: dict[Path, Path] = {}
     others: collections.Counter[str] = collections.Counter()
-    hidden = links = 0
+    hidden = links = total = 0
     endings = (*images.ENDINGS, *clips.VIDEO_ENDINGS)
     for parent, children, names in os.walk(root, onerror=fail, followlinks=True):
         folder = Path(parent)
-        if folders.setdefault(folder.resolve(), folder) != folder:
+        if first_route.setdefault(folder.resolve(), folder) != folder:
             links += 1
             children.clear()
             continue
@@ -113,14 +124,14 @@ def _walk(root: Path) -> tuple[list[Path], list[Path], LeftOut]:
         rest = [folder / name for name in names if not name.lower().endswith(endings)]
         _refuse_unread(rest, read)
         others.update(file.suffix.lower() or "no ending" for file in rest)
-        files += read
-        limits.check_items(len(files), root)
+        folders[folder], total = read, total + len(read)
+        limits.check_items(total, root)
     account = [
         *left_out(others.total(), "file", f"no image or video: {listed(sorted(others))}"),
         *left_out(hidden, "file", "hidden, or a contact sheet"),
         *left_out(links, "link", "to a folder already read"),
     ]
-    return list(folders.values()), files, account
+    return folders, account
 
 
 def _refuse_unread(others: list[Path], read: list[Path]) -> None:
@@ -160,18 +171,21 @@ def _annotation_folders(folders: set[Path], root: Path) -> dict[Path, str]:
     return {folder: name for folder, (_, name) in marked.items()}
 
 
-def _stills_and_clips(files: list[Path]) -> tuple[list[Path], list[Path]]:
+def _stills_and_clips(folders: _Folders) -> tuple[_Folders, list[Path]]:
+    stills: _Folders = {}
     moving: list[Path] = []
-    for (_, ending), alike in itertools.groupby(files, lambda f: (f.parent, f.suffix.lower())):
-        first, *rest = alike
-        # Few PNGs move. Should a later one do so, it is refused when its header is read.
-        if ending not in (".png", ".jpg", ".jpeg") or clips.is_clip(first):
-            moving += filter(clips.is_clip, (first, *rest))
-    stills = list(itertools.filterfalse(set(moving).__contains__, files))
-    if stills and (len(moving) > len(stills) or any(map(tiff.is_tiff, moving))):
+    for folder, files in folders.items():
+        for ending, (first, *rest) in itertools.groupby(files, lambda file: file.suffix.lower()):
+            # Few PNGs move. Should a later one do so, it is refused when its header is read.
+            may_move = ending not in (".png", ".jpg", ".jpeg") or clips.is_clip(first)
+            for file in (first, *rest):
+                moves = may_move and clips.is_clip(file)
+                (moving if moves else stills.setdefault(folder, [])).append(file)
+    pictures = _flat(stills)
+    if pictures and (len(moving) > len(pictures) or any(map(tiff.is_tiff, moving))):
         raise InputError(
-            f"{moving[0]} holds many frames and {stills[0]} only one, so it is unclear which kind "
-            "of file is the data; move the others away"
+            f"{moving[0]} holds many frames and {pictures[0]} only one, so it is unclear which "
+            "kind of file is the data; move the others away"
         )
     return stills, moving
 
@@ -218,11 +232,3 @@ def _by_name(files: list[Path], time_format: str) -> tuple[list[str], Times]:
         numbers.append(match["t"])
     index = pd.Index(list(map(str, files)), dtype=object)
     return objects, parse_times(pd.Series(numbers, index, dtype=object), time_format)
-
-
-def _by_folder(files: list[Path], time_format: str) -> tuple[list[Path], Times]:
-    """The files in order of folder and then of time, and their times."""
-    folders = [list(frames) for _, frames in itertools.groupby(files, lambda file: file.parent)]
-    times = times_of_files(folders, time_format)
-    order = np.lexsort((times.values, np.repeat(range(len(folders)), list(map(len, folders)))))
-    return [files[i] for i in order], times._replace(values=times.values[order])

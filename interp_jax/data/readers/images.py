@@ -2,6 +2,7 @@
 
 import collections
 import contextlib
+import functools
 import io
 import math
 import os
@@ -30,6 +31,8 @@ GREY_MODES = ("1", "L", "LA", "F", "I", "I;16", "I;16B", "I;16L")
 TWO_CHANNELS = "two channels shown as red and green; data.kind=arrays keeps them as they are"
 # Pillow knows many more, and hands some of them to other programs.
 _FORMATS = ("PNG", "JPEG", "GIF", "BMP", "TIFF", "WEBP", "PPM", "AVIF")
+_SMALL_BYTES = 2**16
+_START_OF_IMAGE, _START_OF_SCAN = b"\xff\xd8", b"\xff\xda"  # a JPEG's header lies between them
 
 Encoded = Path | bytes  # a file, or its content
 Shape = tuple[int, int, int]  # height, width, channels
@@ -94,13 +97,8 @@ def as_picture(image: Images) -> Image.Image:
     return Image.fromarray(pixels[..., 0] if pixels.shape[-1] == 1 else pixels)
 
 
-def read_images(files: Sequence[Encoded], longest: int) -> ByteImages:
-    """Upright images of one shape. Those of another aspect ratio are cropped about their centre."""
-    return read_files(files, longest)["x"]
-
-
 def read_files(files: Sequence[Encoded], longest: int, pixel_range: Sequence[float] = ()) -> Fields:
-    """`read_images` as `x`, with `notes` on what was done to the pixels."""
+    """Upright images of one shape as `x`, with `notes` on what was done to the pixels."""
     headers = list(map(header, files))
     for file, found in zip(files, headers, strict=True):
         if found.frames > 1:
@@ -189,18 +187,26 @@ def opened(file: Encoded) -> Iterator[Image.Image]:
 
 
 def header(file: Encoded) -> Header:
+    # Our own limit is the lower, and says more than Pillow's warning.
+    with warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning):
+        return _small_jpeg(file)[0] or _header(file)
+
+
+def _header(file: Encoded) -> Header:
     if tiff.is_tiff(file):
         return Header(*tiff.outline(file))
-    # Our own limit is the lower, and says more than Pillow's warning.
-    quietly = warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning)
-    with quietly, opened(file) as image:
-        # The base method reads the header alone; PNG's own decodes the whole image first.
-        sideways = Image.Image.getexif(image).get(ExifTags.Base.Orientation, 1) in (5, 6, 7, 8)
+    with opened(file) as image:
+        sideways = _orientation(image) in (5, 6, 7, 8)
         sideways &= image.format != "TIFF"  # whose size Pillow has turned already
         # A phone's JPEG and HEIC files hold further versions of the same photograph.
         frames = 1 if image.format in ("MPO", "HEIF") else getattr(image, "n_frames", 1)
         size = image.size[:: -1 if sideways else 1]
         return Header(size, image.mode in GREY_MODES, _is_deep(image), frames)
+
+
+def _orientation(image: Image.Image) -> int:
+    # The base method reads the header alone; PNG's own decodes the whole image first.
+    return Image.Image.getexif(image).get(ExifTags.Base.Orientation, 1)
 
 
 def time_taken(file: Path) -> str:
@@ -219,6 +225,11 @@ def decode(file: Encoded, wanted: int, scale: depth.Scale | None = None) -> Imag
 
     Without a `scale`, pixels of more than 8 bits are scaled as if the image were the whole data.
     """
+    plain, content = _small_jpeg(file)
+    if plain and min(plain.size) < 4 * wanted:
+        mode, (width, height) = "L" if plain.grey else "RGB", plain.size
+        with contextlib.suppress(ValueError):  # a damaged file is named below
+            return Image.frombytes(mode, (width, height), content, "jpeg", mode, "")
     if not tiff.is_tiff(file):
         with opened(file) as image:
             if not _is_deep(image):
@@ -226,6 +237,30 @@ def decode(file: Encoded, wanted: int, scale: depth.Scale | None = None) -> Imag
                 ImageOps.exif_transpose(image, in_place=True)
                 return flattened(image)
     return flattened(_own_pixels(file), scale)
+
+
+def _small_jpeg(file: Encoded) -> tuple[Header | None, bytes]:
+    """The header and content of a small JPEG file that is upright, and grey or RGB.
+
+    Pillow takes about as long to open such a file as to decode it. Frames that one program saved
+    tend to have the same header, byte for byte, so that is opened only once.
+    """
+    content = b""
+    if isinstance(file, Path) and str(file).lower().endswith((".jpg", ".jpeg")):
+        with contextlib.suppress(OSError), open(file, "rb", buffering=0) as stream:
+            content = stream.read(_SMALL_BYTES)
+    tables, scan, _ = content.partition(_START_OF_SCAN)
+    small = scan and tables.startswith(_START_OF_IMAGE) and len(content) < _SMALL_BYTES
+    return _plain_header(tables) if small else None, content
+
+
+@functools.lru_cache(maxsize=16)
+def _plain_header(tables: bytes) -> Header | None:
+    """`tables` is a JPEG up to its scan. If it ends within a thumbnail, it does not open."""
+    with contextlib.suppress(InputError), opened(tables + _START_OF_SCAN + b"\0\2") as image:
+        if image.format == "JPEG" and image.mode in ("L", "RGB") and _orientation(image) == 1:
+            return Header(image.size, image.mode == "L")
+    return None
 
 
 def _is_deep(image: Image.Image) -> bool:

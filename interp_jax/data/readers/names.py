@@ -260,10 +260,12 @@ def _parsed(folders: _Folders, texts: list, time_format: str) -> Times:
 
 def _namesakes(folders: _Folders, times: Times) -> tuple[Path, Path] | None:
     """Two files of one folder that have the same time."""
-    first_at: dict[tuple[Path, float], Path] = {}
-    for file, time in zip(itertools.chain(*folders), times.values.tolist(), strict=True):
-        if first_at.setdefault((file.parent, time), file) != file:
-            return first_at[file.parent, time], file
+    values = iter(times.values.tolist())
+    for files in folders:
+        first_at: dict[float, Path] = {}
+        for file, time in zip(files, values, strict=False):
+            if first_at.setdefault(time, file) is not file:
+                return first_at[time], file
     return None
 
 
