@@ -96,6 +96,28 @@ def test_text_stays_text(read, cell, rows_before, end, last):
     assert table[0].tolist() == ["1"] * rows_before + [cell]
 
 
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    ("end", "rows", "skipped"),
+    [
+        ("-12,b\n\n\n", [["-12", "b"]], 2),
+        ("\n2,b\n", [["2", "b"]], 1),
+        ("# the end, at last, really\n", [], 1),
+        ("source,target\n2,b", [["2", "b"]], 1),
+        ('2,"b"\n', [["2", "b"]], 0),
+        ("2,b\N{NO-BREAK SPACE}\n", [["2", "b"]], 0),
+        ("07,b\n2\n", [["07", "b"], ["2", ""]], 0),  # one character more, and one fewer
+        ("+7,b\n1e3,b\n", [["+7", "b"], ["1e3", "b"]], 0),
+        ("0xFFFFFF,b\n", [["0xFFFFFF", "b"]], 0),  # as long as 16777215
+        (f"{2**63},b\n", [[str(2**63), "b"]], 0),
+    ],
+)
+def test_the_end_of_a_table_need_not_be_as_tidy_as_its_start(read, end, rows, skipped):
+    table = read("source,target\n" + "1,a\n" * 300 + end)
+    assert table.astype(str).to_numpy().tolist() == [["1", "a"]] * 300 + rows
+    assert sum(entry["count"] for entry in table.attrs["left_out"]) == skipped
+
+
 def test_plain_integers_stay_numeric_and_exact(read):
     table = read(f"0,a,{2**62 + 1}\n\n-10,b,100\n")
     assert table[0].dtype == table[2].dtype == np.int64
@@ -126,9 +148,10 @@ def test_gzip_is_read_up_to_the_limit(tmp_path, monkeypatch):
         ('a,b,1\n"c,d,2\ne,f,3\ng",h,4\n', "line 2: a quote opens here"),
         ("source,target,time\n1,7,8,9\n2,7,8,9\n", "row names"),
         (b"1,2,3\n" * 3000 + b"\xe9,2,3\n", "not UTF-8"),
+        (b"1,a,3\n" * 3000 + b"1,\xe9,3\n", "not UTF-8"),
         ("é,b\n".encode("latin-1"), "not UTF-8"),
     ],
-    ids=range(9),
+    ids=range(10),
 )
 def test_bad_tables_are_named(read, text, message):
     with pytest.raises(InputError, match=message):

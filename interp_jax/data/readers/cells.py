@@ -14,18 +14,19 @@ from interp_jax.errors import InputError
 Text: TypeAlias = pa.Array | pa.ChunkedArray
 
 
-def bad_cell(
+def refuse_cells(
     cells: pd.Series,
     wrong: pd.Series | Bool[np.ndarray, " rows"],
     problem: str,
     kind: type[InputError] = InputError,
-) -> InputError:
-    """An error about the first of `cells` that is `wrong`. Their index holds lines, or files."""
-    first = int(np.argmax(np.asarray(wrong)))
-    place = cells.index[first]
-    where = f"{cells.attrs['path']}, line {place}: " if "path" in cells.attrs else f"{place}: "
-    named = "path" in cells.attrs or isinstance(place, str)
-    return kind(f"{where * named}{str(cells.iloc[first])!r} {problem}")
+) -> None:
+    """Raises an error if any of `cells` is `wrong`. Their index holds lines, or files."""
+    if wrong.any():
+        first = int(np.argmax(np.asarray(wrong)))
+        place = cells.index[first]
+        where = f"{cells.attrs['path']}, line {place}: " if "path" in cells.attrs else f"{place}: "
+        named = "path" in cells.attrs or isinstance(place, str)
+        raise kind(f"{where * named}{str(cells.iloc[first])!r} {problem}")
 
 
 def as_text(cells: pd.Series) -> Text:

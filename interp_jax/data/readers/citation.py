@@ -10,7 +10,7 @@ from jaxtyping import Int
 from ml_collections import ConfigDict
 
 from interp_jax.data.readers.account import left_out
-from interp_jax.data.readers.cells import bad_cell
+from interp_jax.data.readers.cells import refuse_cells
 from interp_jax.data.readers.columns import Columns
 from interp_jax.data.readers.tables import read_table
 from interp_jax.data.readers.temporal_edges import (
@@ -62,7 +62,7 @@ def _citations(folder: Path) -> tuple[Events, tuple[float, float], int]:
     papers, dates = _read(folder, dates_file)
     times = parse_times(dates)
     if times.time_unit != "days":
-        raise bad_cell(dates, dates.notna(), "is not a date such as 2024-01-31")
+        refuse_cells(dates, dates.notna(), "is not a date such as 2024-01-31")
     days = pd.Series(times.values).groupby(_paper_numbers(papers)).min()
     edges = pd.DataFrame({"citing": citing, "cited": cited})
     kept = edges[edges.citing.isin(days.index) & edges.cited.isin(days.index)]

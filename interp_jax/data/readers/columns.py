@@ -8,7 +8,7 @@ import pandas as pd
 from jaxtyping import Shaped
 
 from interp_jax.data.readers.account import LeftOut, left_out, listed
-from interp_jax.data.readers.cells import as_text, bad_cell, matches
+from interp_jax.data.readers.cells import as_text, matches, refuse_cells
 from interp_jax.data.readers.dates import MONTH
 from interp_jax.data.readers.ids import merged_cases
 from interp_jax.data.readers.table_layout import plain
@@ -145,8 +145,7 @@ class Columns:
         """Each row's object, from a column or from none, and a note if that is not named group."""
         if cells is None:
             return np.full(len(self.table), "all"), []
-        if (empty := cells.eq("")).any():
-            raise bad_cell(cells, empty, "is empty; every row needs a group")
+        refuse_cells(cells, cells.eq(""), "is empty; every row needs a group")
         names = cells.to_numpy(str)
         spellings, spelling = np.unique(names, return_inverse=True)
         number, _ = merged_cases(pd.Series(spellings).str.normalize("NFKC"), id_case, self.path)
@@ -168,8 +167,7 @@ class Columns:
         if cells is None:
             return None
         splits = self.use(cells).astype(str).str.lower().map(SPLIT_NAMES)
-        if splits.isna().any():
-            raise bad_cell(cells, splits.isna(), "is not train, validation or test")
+        refuse_cells(cells, splits.isna(), "is not train, validation or test")
         return splits.to_numpy(str)
 
     def refuse_hidden_objects(

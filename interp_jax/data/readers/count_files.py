@@ -4,12 +4,14 @@ import zipfile
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import scipy.io
 import scipy.sparse
+from jaxtyping import Float
 
 from interp_jax.counts import Counts, check_size
 from interp_jax.data.readers.account import left_out
-from interp_jax.data.readers.cells import as_text, bad_cell, matches
+from interp_jax.data.readers.cells import as_text, matches, refuse_cells
 from interp_jax.data.readers.columns import Columns, known_names
 from interp_jax.data.readers.ids import numbered
 from interp_jax.data.readers.options import Fields, ReadOptions
@@ -125,17 +127,22 @@ def _table(path: Path, chosen: tuple[str | int, ...], id_case: str) -> Fields:
     if len(cells) not in (2, 3):
         raise InputError(f"cannot tell which columns of {path} to use; {_ADVICE}")
     for ids in cells[:2]:
-        if (empty := ids.eq("")).any():
-            raise bad_cell(ids, empty, "is a missing user or item")
-    values = parse_numbers(cells[2]) if cells[2:] else np.ones(len(table))
-    if (wrong := (values < 0) | (values % 1 != 0)).any():
-        raise bad_cell(cells[2], wrong, "is not a whole number from 0 up")
-    spelled = cells[2:] and cells[2].dtype.kind != "i"
-    if spelled and (unsure := matches(as_text(cells[2]), r"[1-9]\d{0,2}\.000")).any():
-        raise bad_cell(cells[2], unsure, "may be in thousands; write counts with no point")
-    if not chosen and not columns.has_header and values.min() > 10**7:
-        raise bad_cell(cells[2], values > 0, f"looks more like a time than a count; {_ADVICE}")
+        refuse_cells(ids, ids.eq(""), "is a missing user or item")
+    guessed = not chosen and not columns.has_header
+    values = _counts(cells[2], guessed) if cells[2:] else np.ones(len(table))
     (row, users), (place, items) = (numbered(ids, id_case, path) for ids in cells[:2])
     matrix = scipy.sparse.coo_array((values, (row, place)), (len(users), len(items)))
     x = Counts.of(matrix, items, users)
     return {"x": x, "source": path.name, "left_out": columns.left_out()}
+
+
+def _counts(cells: pd.Series, guessed: bool) -> Float[np.ndarray, " rows"]:
+    """`guessed` says that only its place made this the column of counts."""
+    values = parse_numbers(cells)
+    refuse_cells(cells, (values < 0) | (values % 1 != 0), "is not a whole number from 0 up")
+    if cells.dtype.kind != "i":
+        unsure = matches(as_text(cells), r"[1-9]\d{0,2}\.000")
+        refuse_cells(cells, unsure, "may be in thousands; write counts with no point")
+    if guessed and values.min() > 10**7:
+        refuse_cells(cells, values > 0, f"looks more like a time than a count; {_ADVICE}")
+    return values

@@ -14,11 +14,11 @@ from jaxtyping import Bool, Float, Int
 
 from interp_jax.data.readers.cells import (
     Text,
-    bad_cell,
     groups,
     lengths,
     matches,
     numbers,
+    refuse_cells,
     rewritten,
 )
 from interp_jax.errors import InputError
@@ -61,6 +61,7 @@ _ZONES = {"": 0, "z": 0, "ut": 0, "utc": 0, "gmt": 0, "wet": 0, "west": 1, "bst"
 _ZONES |= {"cest": 2, "eet": 2, "eest": 3, "est": -5, "edt": -4, "cst": -6, "cdt": -5}
 _ZONES |= {"mst": -7, "mdt": -6, "pst": -8, "pdt": -7}
 _MONTHS = pa.array([name[:3] for name in MONTH.split("|") if not name.startswith("tember")])
+_NO_DATE = "is not a number or a date such as 2024-01-31"
 _LATEST_SHORT_YEAR = 2039
 _MICROSECONDS_A_DAY = 86_400 * 10**6
 
@@ -86,8 +87,7 @@ def spelled_days(
 ) -> tuple[Float[np.ndarray, " rows"], list[str]]:
     """Days since 1970 in UTC, and notes on the reading. `text` is `cells` in lower case."""
     text = rewritten(text, _TO_ONE_SPELLING)
-    if not (known := matches(text, _STAMP)).all():
-        raise _no_date(cells, ~known)
+    refuse_cells(cells, ~matches(text, _STAMP), _NO_DATE, NotATime)
     parts = groups(text, _STAMP)
     days, notes = _days(cells, parts, order)
     clock = clock_microseconds(cells, parts) - _offsets(cells, parts)
@@ -99,15 +99,10 @@ def clock_microseconds(cells: pd.Series, parts: dict[str, Text]) -> _Whole:
     hour, minute, second = (_whole(parts[name]) for name in ("hour", "minute", "second"))
     halved, afternoon = lengths(parts["half"]) > 0, matches(parts["half"], "p")
     late = (hour > np.where(halved, 12, 24)) | ((hour == 24) & (minute + second > 0))
-    if (wrong := late | (minute > 59) | (second > 60)).any():
-        raise bad_cell(cells, wrong, "holds no time of day", NotATime)
+    refuse_cells(cells, late | (minute > 59) | (second > 60), "holds no time of day", NotATime)
     hour = np.where(halved, hour % 12 + 12 * afternoon, hour)
     fraction = pc.utf8_slice_codeunits(pc.utf8_rpad(parts["fraction"], 6, "0"), 0, 6)
     return ((hour * 60 + minute) * 60 + second) * 10**6 + _whole(fraction)
-
-
-def _no_date(cells: pd.Series, wrong: Bool[np.ndarray, " rows"]) -> InputError:
-    return bad_cell(cells, wrong, "is not a number or a date such as 2024-01-31", NotATime)
 
 
 def _whole(text: Text) -> _Whole:
@@ -125,7 +120,7 @@ def _days(cells: pd.Series, parts: dict[str, Text], order: str) -> tuple[_Whole,
     hyphens = short.all() and not matches(parts["gap"], "[/ ].*").all()
     if order not in ORDERS and hyphens and np.ptp(a) < np.ptp(c) and b.max() < 13 and c.max() < 32:
         fix = "set data.time_format to dmy, mdy or ymd"
-        raise bad_cell(cells, short, f"could have the year first or last; {fix}")
+        refuse_cells(cells, short, f"could have the year first or last; {fix}")
     year_first |= short & (order == "ymd")
     open_ = ~year_first & ~named
     if order not in ("dmy", "mdy"):
@@ -135,8 +130,8 @@ def _days(cells: pd.Series, parts: dict[str, Text], order: str) -> tuple[_Whole,
     month, day = np.where(month_first, a, b), np.select([year_first, month_first], [c, b], a)
     months = ((year - 1970) * 12 + month - 1).astype("datetime64[M]")
     dates = months.astype("datetime64[D]") + (day - 1)
-    if (wrong := (month < 1) | (month > 12) | (dates.astype("datetime64[M]") != months)).any():
-        raise _no_date(cells, wrong)
+    wrong = (month < 1) | (month > 12) | (dates.astype("datetime64[M]") != months)
+    refuse_cells(cells, wrong, _NO_DATE, NotATime)
     return dates.astype(np.int64), notes
 
 
@@ -148,15 +143,15 @@ def _day_or_month_first(
     dotted: Bool[np.ndarray, " rows"],
 ) -> str:
     """One 31/01/2024 settles 01/02/2024. Failing that, dates with dots have the day first."""
-    if (wrong := open_ & ((np.minimum(a, b) > 12) | (np.minimum(a, b) < 1))).any():
-        raise _no_date(cells, wrong)
+    smaller = np.minimum(a, b)
+    refuse_cells(cells, open_ & ((smaller < 1) | (smaller > 12)), _NO_DATE, NotATime)
     day_first, month_first = open_ & (a > 12), open_ & (b > 12)
     fix = "write dates as year-month-day, such as 2024-01-31"
     if day_first.any() and month_first.any():
-        raise bad_cell(cells, month_first, f"has the month first, but other rows the day; {fix}")
-    if not (day_first | month_first).any() and (unsure := open_ & (a != b) & ~dotted).any():
+        refuse_cells(cells, month_first, f"has the month first, but other rows the day; {fix}")
+    if not (day_first | month_first).any():
         problem = "could have the day or the month first; set data.time_format to dmy or mdy"
-        raise bad_cell(cells, unsure, f"{problem}, or {fix}")
+        refuse_cells(cells, open_ & (a != b) & ~dotted, f"{problem}, or {fix}")
     return "mdy" if month_first.any() else "dmy"
 
 
@@ -169,7 +164,7 @@ def _with_centuries(
     seen = np.unique(year % 100)
     gaps = np.diff(seen, append=seen[0] + 100)
     if gaps.max() <= 50:
-        raise bad_cell(cells, short, "could be in either century; write years with four digits")
+        refuse_cells(cells, short, "could be in either century; write years with four digits")
     latest = _LATEST_SHORT_YEAR if short.all() else year[~short].max() + 50
     last = latest - (latest - seen[gaps.argmax()]) % 100
     year = np.where(short, last - (last - year) % 100, year)
@@ -183,12 +178,11 @@ def _offsets(cells: pd.Series, parts: dict[str, Text]) -> _Whole:
     names = pc.unique(parts["zone"]).to_pylist()
     hours = np.array([_ZONES.get(name, np.nan) for name in names])
     hours = hours[np.asarray(pc.index_in(parts["zone"], pa.array(names)))]
-    if (unknown := np.isnan(hours) & ~signed).any():
-        raise bad_cell(cells, unknown, "has an unknown time zone; write one like +02:00", NotATime)
+    unknown = np.isnan(hours) & ~signed
+    refuse_cells(cells, unknown, "has an unknown time zone; write one like +02:00", NotATime)
     written = numbers(parts["hours"]) * 60 + numbers(parts["minutes"])
     minutes = np.where(signed, np.where(matches(parts["sign"], "-"), -written, written), hours * 60)
-    if (wrong := abs(minutes) > 14 * 60).any():
-        raise _no_date(cells, wrong)
-    if minutes.any() and (bare := ~zoned & (lengths(parts["hour"]) > 0)).any():
-        raise bad_cell(cells, bare, "has no time zone, but other rows do; give all of them one")
+    refuse_cells(cells, abs(minutes) > 14 * 60, _NO_DATE, NotATime)
+    bare = minutes.any() & ~zoned & (lengths(parts["hour"]) > 0)
+    refuse_cells(cells, bare, "has no time zone, but other rows do; give all of them one")
     return minutes.astype(np.int64) * 60 * 10**6

@@ -9,7 +9,7 @@ import pandas as pd
 from ml_collections import ConfigDict
 
 from interp_jax.data.readers.account import LeftOut, left_out, listed
-from interp_jax.data.readers.cells import bad_cell
+from interp_jax.data.readers.cells import refuse_cells
 from interp_jax.data.readers.columns import Columns, is_time, known_names
 from interp_jax.data.readers.table_layout import plain
 from interp_jax.data.readers.tables import read_table
@@ -102,9 +102,8 @@ def _in_a_column(columns: Columns) -> str | None:
             continue
         directed = cells.astype(str).str.lower().map(meanings)
         if directed.notna().all():
-            if (other := directed != directed.iloc[0]).any():
-                fix = "set data.graph to directed or undirected"
-                raise bad_cell(cells, other, f"is not what the first edge is; {fix}")
+            problem = "is not what the first edge is; set data.graph to directed or undirected"
+            refuse_cells(cells, directed != directed.iloc[0], problem)
             columns.use(cells)
             return "directed" if directed.iloc[0] else "undirected"
     return None

@@ -9,7 +9,7 @@ from ml_collections import ConfigDict
 
 from interp_jax.data import cache
 from interp_jax.data.readers import edge_columns
-from interp_jax.data.readers.cells import bad_cell
+from interp_jax.data.readers.cells import refuse_cells
 from interp_jax.data.readers.ids import numbered, one_spelling
 from interp_jax.data.readers.temporal_edges import (
     Events,
@@ -61,8 +61,8 @@ def _read(path: Path, settings: ConfigDict) -> dict[str, Any]:
 
 def _events(table: edge_columns.EdgeTable, id_case: str, path: Path) -> Events:
     for ends in (table.senders, table.receivers):
-        if ends.dtype.kind != "i" and (empty := ends.eq("")).any():
-            raise bad_cell(ends, empty, "is an edge with a missing end")
+        if ends.dtype.kind != "i":
+            refuse_cells(ends, ends.eq(""), "is an edge with a missing end")
     times = table.times.values
     if table.graph == "bipartite":  # user 1 is not item 1
         senders, first = numbered(table.senders, id_case, path)
@@ -86,4 +86,4 @@ def _refuse_stray_time(stamps: pd.Series, all_times: np.ndarray, times: np.ndarr
     few = min(before, len(times) - before) <= max(1, len(times) / 10)
     if few and width > (50 if stray in (0, -1) else 90) and len(np.unique(times)) > 5:
         problem = "lies far from all the other times, which would leave most snapshots alike"
-        raise bad_cell(stamps, all_times == stray, f"{problem}; correct or remove that row")
+        refuse_cells(stamps, all_times == stray, f"{problem}; correct or remove that row")

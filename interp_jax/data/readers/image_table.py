@@ -6,7 +6,7 @@ from pathlib import Path
 import pandas as pd
 
 from interp_jax.data.readers import images, limits
-from interp_jax.data.readers.cells import bad_cell
+from interp_jax.data.readers.cells import refuse_cells
 from interp_jax.data.readers.columns import GROUP_NAMES, Columns, known_names
 from interp_jax.data.readers.options import Fields, ReadOptions
 from interp_jax.data.readers.periods import goes_round
@@ -33,14 +33,13 @@ def read_image_table(path: Path, options: ReadOptions) -> Fields:
     # A table made on Windows has backslashes.
     files = [path.parent / name for name in names.astype(str).str.replace("\\", "/", regex=False)]
     missing = pd.Series([not os.path.isfile(file) for file in files])
-    if missing.any():
-        raise bad_cell(names, missing, f"is not a file in {path.parent.resolve()}")
+    refuse_cells(names, missing, f"is not a file in {path.parent.resolve()}")
     if not options.columns:
         # With no group, a repeated t suggests several objects, which must not be mixed.
         several = columns.unused() or len({file.parent for file in files}) > 1
-        if groups is None and several and (repeated := pd.Series(t).duplicated()).any():
+        if groups is None and several:
             fix = f"name a column group, or {_ADVICE}"
-            raise bad_cell(stamps, repeated, f"repeats an earlier t; {fix}")
+            refuse_cells(stamps, pd.Series(t).duplicated(), f"repeats an earlier t; {fix}")
         columns.refuse_hidden_objects(groups, t, columns.unused())
 
     group, notes = columns.object_names(groups, options.id_case)

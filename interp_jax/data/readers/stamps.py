@@ -4,7 +4,14 @@ import numpy as np
 import pandas as pd
 from jaxtyping import Float
 
-from interp_jax.data.readers.cells import as_text, bad_cell, lengths, matches, numbers, rewritten
+from interp_jax.data.readers.cells import (
+    as_text,
+    lengths,
+    matches,
+    numbers,
+    refuse_cells,
+    rewritten,
+)
 
 # A letter of a layout -> the field's digits, its least and greatest value, and its days.
 _FIELDS = {
@@ -51,7 +58,7 @@ def stamp_kind(cells: pd.Series) -> str | None:
         if (uneven <= 4 or many) and 1.5 * uneven <= _unevenness(plain):
             what = "a time of day" if layout in _CLOCKS else "a date"
             fix = "set data.time_format to number or, if it is not one, to clock, dmy, mdy or ymd"
-            raise bad_cell(cells, plain == plain.max(), f"could be a number or {what}; {fix}")
+            refuse_cells(cells, plain == plain.max(), f"could be a number or {what}; {fix}")
     return None
 
 

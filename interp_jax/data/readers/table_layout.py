@@ -25,6 +25,7 @@ class Layout(NamedTuple):
     sample: list[list[str]]  # the first rows
     usual: list[int]  # for each column, how much like a number its cells are
     min_columns: int
+    labels: list[str] | list[int]  # the columns' names, or else their numbers
 
     def why_no_row(self, cells: list[str]) -> str | None:
         """Why a line's stripped cells are not data, or None if they are."""
@@ -73,7 +74,7 @@ def find_layout(lines: list[str], names: Collection[str], min_columns: int, path
     columns = itertools.zip_longest(*lower_half, fillvalue="")
     usual = [min(map(_likeness, filter(None, cells)), default=_WORD) for cells in columns]
     header, start = _named_header(lines, separator, usual, known) or _unnamed_header(rows, usual)
-    layout = Layout(separator, header, start, [], usual, min_columns)
+    layout = Layout(separator, header, start, [], usual, min_columns, [])
     split = [split_line(line, separator) for line in lines]
     # The first rows may start with #, and so have had no say in where the rows start.
     while not header and start and _MARKED.match(lines[start - 1]):
@@ -83,7 +84,22 @@ def find_layout(lines: list[str], names: Collection[str], min_columns: int, path
     sample = [cells for cells in split[start:] if not layout.why_no_row(cells)]
     if not sample:
         raise InputError(f"{path} has a header but no rows")
-    return layout._replace(start=start, sample=sample)
+    return layout._replace(start=start, sample=sample, labels=_labels(header, sample, path))
+
+
+def _labels(header: list[str], sample: list[list[str]], path: object) -> list[str] | list[int]:
+    """If every row runs past the header, its last name stands for a list."""
+    widest = max(map(len, sample))
+    if not header:
+        return list(range(widest))
+    if not all(any(cells[len(header) :]) for cells in sample):
+        return header
+    if widest == len(header) + 1 and len({row[0] for row in sample}) == len(sample):
+        raise InputError(
+            f"{path}: every row has one cell more than the header, so its names may be one column "
+            "out, as with R's row names; give every column a name"
+        )
+    return header[:-1] + [f"{header[-1]} {k + 1}" for k in range(widest - len(header) + 1)]
 
 
 def _likeness(cell: str) -> int:

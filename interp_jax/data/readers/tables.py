@@ -1,31 +1,39 @@
-"""Text tables as people save them, parsed by pyarrow."""
+"""Text tables as people save them. The first lines give the layout, and a library parses it."""
 
-import collections
 import contextlib
+import csv
 import gzip
 import io
 import itertools
 import re
+import warnings
 import zlib
 from collections.abc import Collection
-from concurrent.futures import ThreadPoolExecutor
-from csv import Error as CsvError
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
-from jaxtyping import Bool, Int
-from pyarrow import csv
+import pyarrow.csv
+from jaxtyping import Int
 
-from interp_jax.data.readers.account import left_out
+from interp_jax.data.readers import quotes
+from interp_jax.data.readers.account import LeftOut, left_out, merged
+from interp_jax.data.readers.cells import as_text, rewritten
 from interp_jax.data.readers.table_layout import Layout, find_layout, split_line, usual_width
 from interp_jax.errors import InputError
 
 MAX_BYTES = 2**29
 _SAMPLE_LINES = 200
 _BLOCK = 2**22  # which is also the longest line
+_CACHED_NUMBERS = 2**17  # so many stay in the processor's cache
+_BOM = "\ufeff"
+_TEXT = pd.ArrowDtype(pa.string())
+_WHOLE = re.compile("0|-?[1-9][0-9]*")
+_SINGLE_SPACES = ((r"[ \t]{2,}|\t", " "), (r"(?m)^ ", ""))
+
+_Read = tuple[pd.DataFrame, LeftOut]  # the rows, and an account of the other lines
 
 
 def read_table(path: Path, names: Collection[str] = (), min_columns: int = 2) -> pd.DataFrame:
@@ -42,234 +50,147 @@ def read_table(path: Path, names: Collection[str] = (), min_columns: int = 2) ->
         min_columns: the fewest columns that the caller can use.
     """
     try:
-        content = _read(path)
-        text = io.TextIOWrapper(io.BytesIO(content), "utf-8", newline="")
-        first = list(itertools.islice(iter(lambda: text.readline(_BLOCK), ""), _SAMPLE_LINES))
-        layout = find_layout(first, names, min_columns, path)
-        above = "".join(first[: layout.start])
-        labels = _labels(layout, path)
-        skipped: collections.Counter[str] = collections.Counter()
-        skipped["above the table"] = layout.start - bool(layout.header)
-        cells, lines = _parse(content, len(above.encode()), layout, len(labels), skipped, path)
+        with (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rb") as file:
+            file.seek(MAX_BYTES)  # which unpacks that much, but keeps none of it
+            if file.read(1):
+                raise InputError(f"{path} is over the limit of {MAX_BYTES >> 20} MiB of text")
+            file.seek(0)
+            text = io.TextIOWrapper(file, "utf-8", newline="")
+            head = list(itertools.islice(iter(lambda: text.readline(_BLOCK), ""), _SAMPLE_LINES))
+            layout = find_layout([s.removeprefix(_BOM) for s in head], names, min_columns, path)
+            above = "".join(head[: layout.start])
+            if not (found := _tidy_table(file, head, layout, path)):
+                file.seek(len(above.encode()))
+                found = _any_table(file.read().removeprefix(_BOM.encode()), layout, path)
     except UnicodeDecodeError as error:
         raise InputError(f"{path} is not UTF-8 text; save it as CSV UTF-8") from error
-    except (OSError, EOFError, zlib.error, CsvError, pa.ArrowInvalid) as error:
+    except (OSError, EOFError, zlib.error, csv.Error, pa.ArrowInvalid) as error:
         raise InputError(f"cannot read {path} as a table: {error}") from error
-    del content, text
-    with ThreadPoolExecutor() as pool:
-        columns = list(pool.map(_typed, cells.columns))
-        if not pa.types.is_integer(columns[0].type):
-            rows = _are_rows(cells, columns[0], layout, skipped)
-            if not rows.all():
-                columns, lines = list(pool.map(_typed, cells.filter(rows).columns)), lines[rows]
-        table = pd.DataFrame(dict(enumerate(pool.map(_to_pandas, columns))), copy=False)
-    table.index = lines.rename("line")
-    for surplus in table.columns[len(labels) :]:
-        if (filled := table.pop(surplus).ne("")).any():
-            raise _too_wide(path, filled.idxmax(), len(labels), layout)
-    table.columns = pd.Index(labels, dtype=object)  # plain str or int, not NumPy's
-    account = [entry for why, count in skipped.items() for entry in left_out(count, "line", why)]
-    table.attrs = {"path": str(path), "above": above, "left_out": account}
+    table, skipped = found
+    account = left_out(layout.start - bool(layout.header), "line", "above the table") + skipped
+    table.columns = pd.Index(layout.labels, dtype=object)  # plain str or int, not NumPy's
+    table.attrs = {"path": str(path), "above": above.removeprefix(_BOM), "left_out": account}
     return table
 
 
-def _read(path: Path) -> bytes:
-    with (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rb") as file:
-        file.seek(MAX_BYTES)  # which unpacks that much, but keeps none of it
-        if file.read(1):
-            raise InputError(f"{path} is over the limit of {MAX_BYTES >> 20} MiB of text")
-        file.seek(0)
-        content = file.read()
-    return content.removeprefix("\ufeff".encode())
+def _tidy_table(file: io.IOBase, head: list[str], layout: Layout, path: Path) -> _Read | None:
+    """The table, if every line is a row that needs no cleaning, as in most large files.
+
+    pandas parses those far faster, but reads 007 as 7 and passes over empty lines. So its result
+    stands only if the cells, written plainly, would end just where the file does.
+    """
+    width, lines = len(layout.labels), [line.rstrip("\r\n") for line in head[layout.start :]]
+    if lines != [layout.separator.join(row) for row in layout.sample if len(row) == width]:
+        return None
+    texts = [k for k in range(width) if not all(_WHOLE.fullmatch(row[k]) for row in layout.sample)]
+    try:
+        with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
+            table = pd.read_csv(
+                path,
+                sep=layout.separator,
+                header=None,
+                skiprows=layout.start,
+                dtype=dict.fromkeys(texts, _TEXT),
+                na_filter=False,
+                quoting=csv.QUOTE_NONE,
+            )
+    except ValueError:
+        return None
+    ending = len(head[layout.start]) - len(lines[0])
+    size = len("".join(head[: layout.start]).encode()) + len(table) * (width - 1 + ending)
+    for label, (_, cells) in zip(layout.labels, table.items(), strict=False):
+        if cells.dtype == np.int64:
+            size += _digits(cells.to_numpy())
+        elif cells.dtype == _TEXT and not _doubtful(cells := cells.str.strip(), label).any():
+            size += pc.sum(pc.binary_length(as_text(cells))).as_py()
+        else:
+            return None
+    file.seek(size - ending - 1)
+    last, *after = file.read().splitlines() or [b""]
+    if len(last) != 1 or any(after):
+        return None
+    table.index += layout.start + 1
+    return table, left_out(len(after), "line", "empty")
 
 
-def _labels(layout: Layout, path: Path) -> list[str] | list[int]:
-    """The columns' names. If every row runs past the header, its last name stands for a list."""
-    header, widest = layout.header, max(map(len, layout.sample))
-    if not header:
-        return list(range(widest))
-    if not all(any(cells[len(header) :]) for cells in layout.sample):
-        return header
-    if widest == len(header) + 1 and len({row[0] for row in layout.sample}) == len(layout.sample):
-        raise InputError(
-            f"{path}: every row has one cell more than the header, so its names may be one column "
-            "out, as with R's row names; give every column a name"
-        )
-    return header[:-1] + [f"{header[-1]} {k + 1}" for k in range(widest - len(header) + 1)]
+def _digits(numbers: Int[np.ndarray, " rows"]) -> int:
+    """The length of the numbers' plain spellings, with any minus signs."""
+    total = 0
+    for block in np.split(numbers, range(_CACHED_NUMBERS, len(numbers), _CACHED_NUMBERS)):
+        if (least := block.min()) < 0:
+            total, block, least = total + int(np.count_nonzero(block < 0)), abs(block), 0
+        fewest, most = len(str(least)), len(str(block.max()))
+        longer = (np.count_nonzero(block >= 10**digits) for digits in range(fewest, most))
+        total += fewest * len(block) + int(sum(longer))
+    return total
 
 
-def _too_wide(path: Path, line: object, width: int, layout: Layout) -> InputError:
-    return InputError(
-        f"{path}, line {line}: more cells than the table's {width}; put quotes round a cell that "
-        f"holds {layout.separator!r}"
-    )
+def _doubtful(cells: pd.Series, label: object) -> pd.Series:
+    """An empty cell sorts before &, and so does one that starts with #, % or a quote."""
+    return cells.lt("&") | cells.eq(label if isinstance(label, str) else "")
 
 
-def _parse(
-    content: bytes,
-    offset: int,
-    layout: Layout,
-    width: int,
-    skipped: collections.Counter[str],
-    path: Path,
-) -> tuple[pa.Table, pd.Index]:
-    """At least `width` columns, from byte `offset` on, and each row's line."""
-    body, first_line = pa.py_buffer(content)[offset:], layout.start + 1
+def _any_table(body: bytes, layout: Layout, path: Path) -> _Read:
+    """Sorts the lines into rows, which are brought to the table's width, and others."""
+    table, uneven = _parsed(body, layout, path)
+    width, account, kept = len(layout.labels), [], {}
+    doubtful = _doubtful(table[0], layout.labels[0])
+    for surplus in table.columns[width:]:
+        doubtful |= table[surplus].ne("")
+    odd = zip(table.index[doubtful], table[doubtful].to_numpy().tolist(), strict=True)
+    for line, cells in sorted([*odd, *uneven.items()]):
+        if why := layout.why_no_row(cells):
+            account += left_out(1, "line", why)
+        elif any(cells[width:]):
+            raise InputError(
+                f"{path}, line {line}: more cells than the table's {width}; put quotes round a "
+                f"cell that holds {layout.separator!r}"
+            )
+        else:
+            kept[line] = (cells + [""] * width)[:width]
+    table = pd.concat([table[~doubtful], pd.DataFrame(kept.values(), list(kept), dtype=_TEXT)])
+    table = table.sort_index().reindex(columns=range(width)).astype(_TEXT).fillna("")
+    return table.apply(_typed), merged(account)
+
+
+def _parsed(body: bytes, layout: Layout, path: Path) -> tuple[pd.DataFrame, dict[int, list[str]]]:
+    """The stripped cells of the lines of the usual width, and those of the others, by line."""
+    body.decode()  # to tell a wrong encoding from any other fault
     if layout.separator == " ":
-        body = _single_spaced(body)
-    has_quotes = content.find(b'"', offset) >= 0
-    quoting = has_quotes and _quotes_enclose_cells(body, layout, path)
+        body = rewritten(pa.array([body], pa.large_binary()), _SINGLE_SPACES)[0].as_py()
+    quoting = b'"' in body and quotes.enclose_cells(body, layout, path)
     names = [str(k) for k in range(usual_width(layout.sample))]
-    uneven: list[csv.InvalidRow] = []
+    uneven = {}
 
-    def set_aside(row: csv.InvalidRow) -> str:
-        uneven.append(row)
+    def set_aside(row: pa.csv.InvalidRow) -> str:
+        uneven[layout.start + row.number] = split_line(row.text, layout.separator)
         return "skip"
 
-    def read(kind: pa.DataType, even: bool = True) -> pa.Table:
-        return csv.read_csv(
-            pa.BufferReader(body),
-            csv.ReadOptions(column_names=names, use_threads=even, block_size=_BLOCK),
-            csv.ParseOptions(
-                delimiter=layout.separator,
-                quote_char=quoting and '"',
-                newlines_in_values=quoting,
-                ignore_empty_lines=False,
-                invalid_row_handler=None if even else set_aside,
-            ),
-            csv.ConvertOptions(column_types=dict.fromkeys(names, kind), null_values=[]),
-        )
-
-    # The largest tables hold only whole numbers, which are far quicker to parse as such.
-    if width == len(names) and all(cell.isdecimal() for row in layout.sample for cell in row):
-        with contextlib.suppress(pa.ArrowInvalid):
-            numbers = [column.to_numpy() for column in read(pa.int64()).columns]
-            lines = pd.RangeIndex(first_line, first_line + len(numbers[0]))
-            ending = 2 if content.find(b"\r\n", offset, offset + _BLOCK) >= 0 else 1
-            marks = len(lines) * (width - 1 + ending) - ending * (content[-1:] not in b"\r\n")
-            if sum(map(_characters, numbers)) + marks == len(body):  # so none was written 007
-                return pa.table(numbers, names), lines
-    try:
-        cells = read(pa.string())
-    except pa.ArrowInvalid:
-        content.decode()
-        cells = read(pa.string(), even=False)  # pyarrow knows a row's number only on one thread
-    for k in range(len(names), width):
-        cells = cells.append_column(str(k), pa.repeat("", len(cells)))
-    lines = pd.RangeIndex(first_line, first_line + len(cells) + len(uneven))
-    if uneven:
-        cells, lines = _with_uneven_rows(cells, lines, uneven, layout, skipped, path)
-    if has_quotes:
-        _refuse_swallowed_rows(cells, lines, layout.separator, path)
-        # pyarrow takes a quote for text if a space comes before it.
-        enclosed = r'^\s+"(.*)"\s*$' if quoting else r'^\s*"([^"]*)"\s*$'
-        bare = [pc.replace_substring_regex(column, enclosed, r"\1") for column in cells.columns]
-        cells = pa.table(bare, cells.column_names)
-    return cells, lines
+    columns = pa.csv.read_csv(
+        pa.BufferReader(body),
+        # pyarrow knows a row's number only on one thread.
+        pa.csv.ReadOptions(column_names=names, use_threads=False, block_size=_BLOCK),
+        pa.csv.ParseOptions(
+            delimiter=layout.separator,
+            quote_char=quoting and '"',
+            newlines_in_values=quoting,
+            ignore_empty_lines=False,
+            invalid_row_handler=set_aside,
+        ),
+        pa.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
+    ).columns
+    lines = (pd.RangeIndex(len(columns[0]) + len(uneven)) + layout.start + 1).drop(list(uneven))
+    if b'"' in body:
+        quotes.refuse_swallowed_rows(columns, lines, layout, path)
+        columns = [quotes.removed(column, quoting) for column in columns]
+    stripped = (pd.arrays.ArrowExtensionArray(pc.utf8_trim_whitespace(c)) for c in columns)
+    return pd.DataFrame(dict(enumerate(stripped)), lines), uneven
 
 
-def _single_spaced(body: pa.Buffer) -> pa.Buffer:
-    text = pa.array([body.to_pybytes()], pa.large_binary())
-    text = pc.replace_substring_regex(text, r"[ \t]{2,}|\t", " ")
-    return pc.replace_substring_regex(text, r"(?m)^ ", "")[0].as_buffer()
-
-
-def _quotes_enclose_cells(body: pa.Buffer, layout: Layout, path: Path) -> bool:
-    """If they do not, they are text between tabs, where no cell needs them, and else an error."""
-    ends = re.escape(layout.separator) + r"\r\n"
-    cell = rf'(?:"(?:[^"]|"")*" *|[^"{ends}][^{ends}]*|)'
-    cells, text = rf"^(?:{cell}[{ends}])*{cell}$", body.to_pybytes()
-    if pc.match_substring_regex(pa.array([text], pa.large_binary()), cells)[0].as_py():
-        return True
-    if layout.separator == "\t":
-        return False
-    sound = pc.match_substring_regex(pa.array(text.splitlines(), pa.large_binary()), cells)
-    raise InputError(
-        f"cannot read {path}: line {layout.start + 1 + pc.index(sound, False).as_py()} has a stray "
-        'quote; put quotes round that cell, and write each quote inside it as ""'
-    )
-
-
-def _refuse_swallowed_rows(cells: pa.Table, lines: pd.Index, separator: str, path: Path) -> None:
-    """Two stray quotes in one column make a single cell of the rows between them."""
-    for column in cells.columns:
-        breaks = pc.count_substring(column, "\n").to_numpy()
-        if breaks.any():
-            separators = pc.count_substring(column, separator).to_numpy()
-            if (rows := (breaks > 0) & (separators == breaks * (cells.num_columns - 1))).any():
-                problem = "a quote opens here and closes some rows later; remove both"
-                raise InputError(f"{path}, line {lines[rows][0]}: {problem}")
-
-
-def _with_uneven_rows(
-    cells: pa.Table,
-    lines: pd.Index,
-    uneven: list[csv.InvalidRow],
-    layout: Layout,
-    skipped: collections.Counter[str],
-    path: Path,
-) -> tuple[pa.Table, pd.Index]:
-    """Puts back, padded to the table's width, those rows of another width that are data."""
-    width, rows = cells.num_columns, {}
-    for row in uneven:
-        line, split = lines[row.number - 1], split_line(row.text, layout.separator)
-        if why := layout.why_no_row(split):
-            skipped[why] += 1
-        elif any(split[width:]):
-            raise _too_wide(path, line, width, layout)
-        else:
-            rows[line] = (split + [""] * width)[:width]
-    lines = lines.delete([row.number - 1 for row in uneven])
-    if not rows:
-        return cells, lines
-    more = pa.table(list(map(list, zip(*rows.values(), strict=True))), schema=cells.schema)
-    lines = lines.append(pd.Index(list(rows)))
-    order = lines.argsort()
-    return pa.concat_tables([cells, more]).take(order), lines[order]
-
-
-def _are_rows(
-    cells: pa.Table, first: pa.ChunkedArray, layout: Layout, skipped: collections.Counter[str]
-) -> Bool[np.ndarray, " rows"]:
-    """Which lines of a row's width are data. Only a line's `first` cell can raise a doubt."""
-    # An empty cell sorts before &, and so does one that starts with # or %.
-    doubtful = pc.or_(pc.less(first, "&"), pc.equal(first, (layout.header or [""])[0]))
-    rows = ~doubtful.to_numpy()
-    lines = cells.filter(doubtful).to_pylist()
-    reasons = [layout.why_no_row([cell.strip() for cell in line.values()]) for line in lines]
-    rows[~rows] = [why is None for why in reasons]
-    skipped.update(filter(None, reasons))
-    return rows
-
-
-def _typed(column: pa.ChunkedArray) -> pa.ChunkedArray:
-    whole = column if pa.types.is_integer(column.type) else _whole_numbers(column)
-    if whole is None:
-        column = pc.utf8_trim_whitespace(column)
-        whole = _whole_numbers(column)
-    return column if whole is None else whole
-
-
-def _whole_numbers(column: pa.ChunkedArray) -> pa.ChunkedArray | None:
-    try:
-        column[:_SAMPLE_LINES].cast(pa.int64())  # a cast that fails is slow
-        numbers = column.cast(pa.int64()).to_numpy()
-    except pa.ArrowInvalid:
-        return None
-    exact = _characters(numbers) == pc.sum(pc.binary_length(column)).as_py()
-    return pa.chunked_array([numbers]) if exact else None
-
-
-def _characters(numbers: Int[np.ndarray, " rows"]) -> int:
-    """The length of the numbers' plain spellings. pyarrow also takes longer ones, such as 007."""
-    negative = np.count_nonzero(numbers < 0)
-    sizes = abs(numbers) if negative else numbers
-    least, most = (len(str(size)) for size in (sizes.min(initial=10**18), sizes.max(initial=0)))
-    longer = sum(np.count_nonzero(sizes >= 10**digits) for digits in range(least, most))
-    return int(negative + least * len(numbers) + longer)
-
-
-def _to_pandas(column: pa.ChunkedArray) -> np.ndarray | pd.arrays.ArrowStringArray:
-    if pa.types.is_integer(column.type):
-        return column.to_numpy()
-    return pd.arrays.ArrowStringArray(column)
+def _typed(cells: pd.Series) -> pd.Series:
+    with contextlib.suppress(pa.ArrowInvalid):
+        as_text(cells.iloc[:_SAMPLE_LINES]).cast(pa.int64())  # a cast that fails is slow
+        numbers = as_text(cells).cast(pa.int64())
+        if numbers.cast(pa.string()).equals(as_text(cells)):
+            return pd.Series(np.asarray(numbers), cells.index)
+    return cells

@@ -14,11 +14,11 @@ from interp_jax.data.readers import dates
 from interp_jax.data.readers.cells import (
     Text,
     as_text,
-    bad_cell,
     groups,
     lengths,
     matches,
     numbers,
+    refuse_cells,
     rewritten,
 )
 from interp_jax.data.readers.dates import NotATime
@@ -116,8 +116,8 @@ def _plain_numbers(cells: pd.Series) -> Float[np.ndarray, " rows"] | None:
 def _long_numbers(cells: pd.Series) -> pd.Series:
     """A program may write the date 20240131 as 20240131.0, and a spreadsheet as 2.02401E+07."""
     text = as_text(cells)
-    if (cut := matches(text, r"\d[.,]\d{5}E\+\d\d")).any():
-        raise bad_cell(cells, cut, "has lost digits in a spreadsheet; save times as text")
+    cut = matches(text, r"\d[.,]\d{5}E\+\d\d")
+    refuse_cells(cells, cut, "has lost digits in a spreadsheet; save times as text")
     whole = pd.Series(pd.arrays.ArrowStringArray(rewritten(text, [(r"\.0+$", "")])), cells.index)
     whole.attrs = cells.attrs
     return whole
@@ -138,7 +138,7 @@ def _refuse_thousands(cells: pd.Series, text: Text) -> None:
     pointed, small = matches(text, r"[1-9]\d{0,2}\.\d{3}"), matches(text, r"\d{1,3}")
     if pointed.any() and (pointed | small).all() and matches(text, r"[1-9]\d+").any():
         fix = "set data.time_format=number for decimals, or write thousands with no point"
-        raise bad_cell(cells, pointed, f"could hold decimals or thousands; {fix}")
+        refuse_cells(cells, pointed, f"could hold decimals or thousands; {fix}")
 
 
 def parse_numbers(cells: pd.Series) -> Float[np.ndarray, " rows"]:
@@ -147,23 +147,20 @@ def parse_numbers(cells: pd.Series) -> Float[np.ndarray, " rows"]:
         return values
     text = rewritten(_lower(cells), _BARE_DIGITS)
     point, comma = matches(text, _POINT), matches(text, _COMMA)
-    if not (point | comma).all():
-        raise bad_cell(cells, ~(point | comma), "is not a number", NotATime)
-    if point.all() and comma.all() and (unsure := matches(text, ".*,.*")).any():
+    refuse_cells(cells, ~(point | comma), "is not a number", NotATime)
+    if point.all() and comma.all():
         problem = "could hold decimals or thousands; write it with a decimal point or no comma"
-        raise bad_cell(cells, unsure, problem)
+        refuse_cells(cells, matches(text, ".*,.*"), problem)
     if not point.all() and not comma.all():
-        raise bad_cell(cells, ~point, "has a decimal comma, but other rows have points; use one")
+        refuse_cells(cells, ~point, "has a decimal comma, but other rows have points; use one")
     marks = [(",", "")] if point.all() else [(r"\.", ""), (",", ".")]
     values = numbers(rewritten(text, [*marks, (r"^\+", "")]))
-    if not np.isfinite(values).all():
-        raise bad_cell(cells, ~np.isfinite(values), "is too large a number")
+    refuse_cells(cells, ~np.isfinite(values), "is too large a number")
     return values
 
 
 def _spelled(cells: pd.Series, text: Text, time_format: str) -> Times:
-    if (empty := lengths(text) == 0).any():
-        raise bad_cell(cells, empty, "is empty; every row needs a time")
+    refuse_cells(cells, lengths(text) == 0, "is empty; every row needs a time")
     if time_format == "clock":
         return _clock(cells, text)
     if matches(text, _ELAPSED).all():
@@ -197,8 +194,7 @@ def _dates(cells: pd.Series, text: Text, order: str) -> Times:
 
 
 def _clock(cells: pd.Series, text: Text) -> Times:
-    if not (known := matches(text, dates.CLOCK)).all():
-        raise bad_cell(cells, ~known, "is not a time of day", NotATime)
+    refuse_cells(cells, ~matches(text, dates.CLOCK), "is not a time of day", NotATime)
     seconds = dates.clock_microseconds(cells, groups(text, dates.CLOCK)) / 1e6
     return Times(seconds, 1.0, notes=("t in seconds since midnight",))
 
@@ -210,7 +206,7 @@ def _elapsed(cells: pd.Series, parts: dict[str, Text]) -> Times:
     in_minutes = (a[pair] > 24).any() or lengths(parts["part"])[pair].any()
     if not in_minutes and pair.any() and not pair.all() and a[~pair].min() > 0:
         problem = "could be hours and minutes, or minutes and seconds"
-        raise bad_cell(cells, pair, f"{problem}; for the first, set data.time_format=clock")
+        refuse_cells(cells, pair, f"{problem}; for the first, set data.time_format=clock")
     seconds = np.where(pair & in_minutes, a * 60 + b, (a * 60 + b) * 60 + c)
     seconds += numbers(parts["part"]) / 10.0 ** lengths(parts["part"])
     reading = "minutes and seconds" if in_minutes else "hours and minutes"
