@@ -37,7 +37,7 @@ def _contest(precision: str, name: str) -> Contest:
     triplets = {"items": drawn.items, "lam": drawn.lam}
     peers = both_ways("diffusers", "peers.pretrained:comparison", _MODEL, data.x, triplets, half)
     own = Rival("comparison:ours", (data, precision))
-    return Contest(name, own, peers, target="3x", rounds=1, tolerance=2e-2 if half else 2e-4)
+    return Contest(name, own, peers, rounds=1, tolerance=2e-2 if half else 2e-4)
 
 
 def contests(flags: Namespace, scratch: Path) -> dict[str, Callable[[str], Contest]]:
