@@ -12,6 +12,7 @@ from interp_jax.comparison.trained_items import checked_training
 from interp_jax.data.sequences import Sequences
 from interp_jax.errors import InputError, check_values
 from interp_jax.evaluation.codes import Interpolator
+from interp_jax.experiment.scoring import encoding_once
 from interp_jax.interpolate import INTERPOLATORS
 
 Models = Mapping[str, Any] | Iterable[str | PathLike[str]]
@@ -52,7 +53,8 @@ def load_models(
         if entry.run:
             training = checked_training(entry.run, data, np.unique(items), allow_trained_items)
             warnings.update({name: training.warning} if training.warning else {})
-            entry = entry._replace(trained_on_t=training.used_t)
+            encode = encoding_once(entry.run, data).encode
+            entry = entry._replace(encode=encode, trained_on_t=training.used_t)
         return _with_interpolators(entry, interpolators) if interpolators else entry
 
     entries = failures.surviving(load, {str(name): model for name, model in named.items()})

@@ -121,9 +121,9 @@ def _path(
         decoded = _IMAGES.conform(codes.decode(codes.table), keyframes, count)
         _IMAGES.check_reconstructions(decoded, keyframes)
 
-    def stretches(lam: Weights) -> Any:
-        return _pair_by_pair(rule, codes.as_given(codes.table), count - 1 + loop, lam)
-
+    stretches = functools.partial(
+        _pair_by_pair, rule, codes.as_given(codes.table), count - 1 + loop
+    )
     # A learned interpolator, or someone's own, may be unable to extrapolate as a spline needs.
     smooth = functools.partial(spline, codes.table, interpolator=rule, closed=loop)
     along = smooth if count > 2 and rule in INTERPOLATORS.values() else stretches

@@ -103,7 +103,7 @@ def compare_models(
         decodes, label = any(entry.decodes for entry in entries.values()), labels(entries)
         measures = dict(metrics or {})
         if lpips and decodes and data.item_kind.viewable:
-            measures = {"lpips": perceptual_distance(lpips, data)} | measures
+            measures = {"lpips": _perceptual_distance(lpips, data)} | measures
         scorer = Scorer.of(data, triplets, seed, metrics=measures).with_batches(padded=False)
         chosen = [triplets, split, seed, examples, higher_is_better, list(measures)]
         settings = digest(chosen, _identities(scorer, drawn) if folder else ())
@@ -135,7 +135,10 @@ def compare_models(
                 if entry.decodes and shown:
                     ends = np.concatenate([frames.items[0, ::2] for frames in shown])
                     best = results.ranked(results.methods, next(iter(measures), "mse"))[0]
-                    pictures = drawings(data, {best: watched.paths(scorer, ends)[best]}, shown)
+                    predictors = {best: watched.paths(scorer, ends)[best]}
+                    # A run is compiled for the size of batch that it was just scored in.
+                    padded = scorer.with_batches(padded=bool(entry.run))
+                    pictures = _drawings(padded, predictors, shown)
             return Scored(results.to_dict(), results.scores, pictures)
 
         scored = failures.surviving(
@@ -159,7 +162,7 @@ def compare_models(
     return comparison
 
 
-def perceptual_distance(lpips: bool | LPIPS, data: Sequences) -> LPIPS:
+def _perceptual_distance(lpips: bool | LPIPS, data: Sequences) -> LPIPS:
     try:
         LPIPS.check(data.x.shape[1:])
         return lpips if isinstance(lpips, LPIPS) else LPIPS()
@@ -167,13 +170,14 @@ def perceptual_distance(lpips: bool | LPIPS, data: Sequences) -> LPIPS:
         raise InputError(f"{error}; to do without LPIPS, use --no-lpips or lpips=False") from error
 
 
-def drawings(
-    data: Sequences, predictors: Mapping[str, Callable[[Triplets], Any]], shown: list[Triplets]
+def _drawings(
+    scorer: Scorer, predictors: Mapping[str, Callable[[Triplets], Any]], shown: list[Triplets]
 ) -> dict[str, list[np.ndarray]]:
     """Each row's frames for each of the example paths."""
 
     def frames(predict: Callable[[Triplets], Any], path: Triplets) -> np.ndarray:
-        return to_bytes(data.item_kind.conform(predict(path), data.x, len(path.items)))
+        made = scorer.batches.over(lambda own: scorer.conform(predict(own), len(own.items)), path)
+        return to_bytes(made)
 
     return {row: [frames(predict, path) for path in shown] for row, predict in predictors.items()}
 
@@ -186,7 +190,7 @@ def _no_model(scorer: Scorer, triplets: Triplets, shown: list[Triplets]) -> Scor
     rows = baselines(data, train, np.concatenate([frames.items[0, ::2] for frames in shown]))
     rows = {TRUTH: lambda path: data.x[path.items[:, 1]]} | rows
     del rows["nearest"]
-    return Scored({}, scores, drawings(data, rows, shown))
+    return Scored({}, scores, _drawings(scorer, rows, shown))
 
 
 def _identities(scorer: Scorer, triplets: Triplets) -> list[Any]:

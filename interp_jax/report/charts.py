@@ -16,6 +16,13 @@ from interp_jax.evaluation.table import heading
 
 # Narrow enough for a phone's screen and for a column of a paper.
 WIDTH = 4.8
+_DPI = 180
+# None of the fonts that journals ban, and no layout engine from the user's own settings.
+_SAVING: Any = {
+    "pdf.fonttype": 42,
+    "figure.autolayout": False,
+    "figure.constrained_layout.use": False,
+}
 NOT_METHODS: dict[str, dict[str, Any]] = {
     "nearest": {"color": "0.6", "linestyle": ":"},
     "crossfade": {"color": "0.35", "linestyle": "--"},
@@ -28,12 +35,16 @@ NOT_METHODS: dict[str, dict[str, Any]] = {
 
 
 def figure_files(name: str, figure: Figure) -> dict[str, bytes]:
-    """A PDF gets no date, so that it can be reproduced, and none of the fonts that journals ban."""
+    """Its PNG and PDF, by file name."""
     png, pdf = io.BytesIO(), io.BytesIO()
-    figure.savefig(png, format="png", dpi=180)
-    figure.set_layout_engine("none")  # it is laid out now
-    with matplotlib.rc_context({"pdf.fonttype": 42}):
-        figure.savefig(pdf, format="pdf", dpi=180, metadata={"CreationDate": None})
+    with matplotlib.rc_context(_SAVING):
+        # Laid out once. While a figure has an engine, each save draws it twice.
+        figure.set_dpi(_DPI)
+        if engine := figure.get_layout_engine():
+            engine.execute(figure)
+            figure.set_layout_engine(None)
+        figure.savefig(png, format="png", dpi=_DPI)
+        figure.savefig(pdf, format="pdf", dpi=_DPI, metadata={"CreationDate": None})  # reproducible
     return {f"{name}.png": png.getvalue(), f"{name}.pdf": pdf.getvalue()}
 
 
