@@ -18,6 +18,7 @@ from interp_jax.data.sequences import Sequences
 from interp_jax.data.triplets import sample_triplets
 from interp_jax.experiment.run import Run
 
+_CHAIRS = {"data.kind": "chairs", "data.image_size": 64}  # for the paper's model
 _VIEWS = 50  # of an object; every second one is a training item
 # Enough for 21,700 test triplets.
 _SNAPSHOTS = 220
@@ -53,7 +54,7 @@ def _contest(name: str, run: Run, data: Sequences, names: list[str], count: int)
 
 def _images(scratch: Path, objects: int, count: int, name: str) -> Contest:
     """Shifted copies of the stand-in chairs, as many as CO3D has test frames if 434 objects."""
-    run = trained(scratch, "quickstart", {})
+    run = trained(scratch, "shapenet", _CHAIRS, steps=100)
     chairs = run.read_data().x.reshape(20, 60, 64, 64, 3)[:, :_VIEWS]
     x = np.concatenate([np.roll(chairs[k % 20], k // 20 - 10, 2) for k in range(objects)])
     group, t = np.divmod(np.arange(len(x)), _VIEWS)

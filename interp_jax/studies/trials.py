@@ -25,6 +25,8 @@ def plan(config: ConfigDict, sweeps: Sequence[str], seeds: int, root: str) -> li
     """
     if seeds < 1:
         raise InputError("--seeds must be at least 1")
+    if config.iat.loss == "auto":  # a sweep starts from the unsupervised model
+        config = override(config, {"iat.loss": "none"})
     folder = shipped_configs() / "sweeps"
     points = [
         point for name in sweeps for point in load_function(name, "get_sweep", folder)(config)
