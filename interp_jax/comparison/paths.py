@@ -9,7 +9,7 @@ from jaxtyping import Int
 
 from interp_jax.comparison.entries import Entry, digest
 from interp_jax.comparison.loading import Interpolators, Models, load_models
-from interp_jax.comparison.progress import Checkpoints, Scored, counted, labels, output_folder
+from interp_jax.comparison.progress import Checkpoints, Scored, output_folder
 from interp_jax.comparison.results import NO_MODEL, Comparison, rows_of
 from interp_jax.data.sequences import Sequences, check_whole_numbers
 from interp_jax.data.splits import members_by_group
@@ -81,7 +81,7 @@ def evaluate_paths(
         entries, descriptions, warnings, failures = load_models(
             models, data, ends, interpolators, allow_trained_items, pretrained_options, True
         )
-        distance, label = lpips or LPIPS(), labels(entries)
+        distance = lpips or LPIPS()
         checkpoints = Checkpoints(folder, digest(protocol, distance.weights), data, inner, progress)
 
         def measure(predictors: Mapping[str, Callable[[Triplets], Any]]) -> Scored:
@@ -99,16 +99,13 @@ def evaluate_paths(
             summary = Scoreboard(data.summary(), protocol, units, scores).to_dict()
             return Scored(summary, scores, pictures)
 
-        def score(name: str, entry: Entry) -> Scored:
-            calls = len(np.unique(ends)) * bool(entry.encode) + len(entry.rows) * len(inner.items)
-            with counted(entry, label[name], calls, progress) as watched:
-                return measure(watched.paths(scorer, ends))
+        def calls(entry: Entry) -> int:
+            return len(np.unique(ends)) * bool(entry.encode) + len(entry.rows) * len(inner.items)
 
         unlabelled = baselines(data, np.zeros(0, int), ends)
         no_model = checkpoints.remembered(NO_MODEL, None, lambda: measure(unlabelled))
-        scored = failures.surviving(
-            lambda name, entry: checkpoints.remembered(name, entry, lambda: score(name, entry)),
-            entries,
+        scored = checkpoints.score_each(
+            entries, failures, lambda entry: measure(entry.paths(scorer, ends)), calls
         )
     table = Scoreboard(data.summary(), protocol, units, rows_of(scored) | no_model.scores)
     columns = [f"{place:.2g}" for place in lam]

@@ -2,15 +2,15 @@
 
 import contextlib
 import importlib.metadata
-import io
 import json
 import sys
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from os import PathLike
 from typing import Any, NamedTuple
 
 import numpy as np
 from etils import epath
+from flax import serialization
 from tqdm.auto import tqdm
 
 from interp_jax.comparison.entries import Entry, digest
@@ -35,27 +35,6 @@ class Scored(NamedTuple):
     scores: dict[str, Scores]
     pictures: dict[str, list[np.ndarray]]
 
-    def to_bytes(self) -> bytes:
-        arrays: list[np.ndarray] = []
-
-        def numbered(array: np.ndarray) -> int:
-            arrays.append(array)
-            return len(arrays) - 1
-
-        buffer, text = io.BytesIO(), json.dumps(self, default=numbered)
-        np.savez_compressed(buffer, *arrays, text=text)
-        return buffer.getvalue()
-
-    @classmethod
-    def from_bytes(cls, content: bytes) -> "Scored":
-        with np.load(io.BytesIO(content)) as file:
-            summary, scores, pictures = json.loads(file["text"].item())
-            return cls(
-                summary,
-                {row: {m: file[f"arr_{k}"] for m, k in own.items()} for row, own in scores.items()},
-                {row: [file[f"arr_{k}"] for k in own] for row, own in pictures.items()},
-            )
-
 
 class Checkpoints(NamedTuple):
     """Finished work, in files that are named after all that it depends on."""
@@ -72,12 +51,34 @@ class Checkpoints(NamedTuple):
             return score()
         version = importlib.metadata.version("interp-jax")
         parts = [version, self.settings, self.data.fingerprint, entry and self._identity(entry)]
-        path = self.folder / _FOLDER / f"{digest(parts, self.cases)[:32]}.npz"
+        path = self.folder / _FOLDER / f"{digest(parts, self.cases)[:32]}.msgpack"
         if not path.exists():
-            write_whole(path, score().to_bytes())
+            summary, *arrays = score()
+            # In place, since a copy would sort the rows by name.
+            content = serialization.msgpack_serialize([json.dumps(summary), *arrays], in_place=True)
+            write_whole(path, content)
         elif self.verbose:
             tqdm.write(f"{name}: finished earlier", file=sys.stderr)
-        return Scored.from_bytes(path.read_bytes())
+        text, scores, pictures = serialization.msgpack_restore(path.read_bytes())
+        return Scored(json.loads(text), scores, pictures)
+
+    def score_each(
+        self,
+        entries: dict[str, Entry],
+        failures: "Failures",
+        score: Callable[[Entry], Scored],
+        calls: Callable[[Entry], int],
+    ) -> dict[str, Scored]:
+        """`calls` says about how many items a model will encode or decode, for its progress bar."""
+        labels = {name: f"{name} ({k} of {len(entries)})" for k, name in enumerate(entries, 1)}
+
+        def watched(name: str, entry: Entry) -> Scored:
+            with _counted(entry, labels[name], calls(entry), self.verbose) as counting:
+                return score(counting)
+
+        return failures.surviving(
+            lambda name, entry: self.remembered(name, entry, lambda: watched(name, entry)), entries
+        )
 
     def _identity(self, entry: Entry) -> str:
         """Its weights. A plain function hides them, so it is known by a few of its answers."""
@@ -85,7 +86,7 @@ class Checkpoints(NamedTuple):
         answers = {}
         if not entry.fingerprint or any(f not in known for f in entry.interpolators.values()):
             cases = probes(self.cases)
-            scorer = Scorer(self.data, Batches.of(self.data, _PROBES), None, {})
+            scorer = Scorer(self.data, Batches.of(self.data, _PROBES))
             for row, predict in entry.paths(scorer, cases.items[:, ::2]).items():
                 answer = predict(cases)
                 answers[row] = scorer.conform(answer, _PROBES) if entry.decodes else answer
@@ -142,7 +143,7 @@ class Failures(dict[str, Exception]):
 
 
 @contextlib.contextmanager
-def counted(entry: Entry, label: str, total: int, shown: bool) -> Iterator[Entry]:
+def _counted(entry: Entry, label: str, total: int, shown: bool) -> Iterator[Entry]:
     """`entry`, moving a progress bar for each of about `total` items that it encodes or decodes."""
     with tqdm(desc=label, total=total, unit="item", smoothing=0.1, disable=not shown) as bar:
 
@@ -157,7 +158,3 @@ def counted(entry: Entry, label: str, total: int, shown: bool) -> Iterator[Entry
         functions = ("encode", "decode", "method")
         yield entry._replace(**{name: counting(getattr(entry, name)) for name in functions})
         bar.update(total - bar.n)
-
-
-def labels(models: Mapping[str, Any]) -> dict[str, str]:
-    return {name: f"{name} ({place} of {len(models)})" for place, name in enumerate(models, 1)}

@@ -8,14 +8,7 @@ import numpy as np
 
 from interp_jax.comparison.entries import DIRECT, Entry, digest
 from interp_jax.comparison.loading import Interpolators, Models, load_models
-from interp_jax.comparison.progress import (
-    Checkpoints,
-    Scored,
-    counted,
-    labels,
-    output_folder,
-    probes,
-)
+from interp_jax.comparison.progress import Checkpoints, Scored, output_folder, probes
 from interp_jax.comparison.results import NO_MODEL, Comparison, combined
 from interp_jax.data.description import t_labels
 from interp_jax.data.sequences import Sequences, check_whole_numbers
@@ -100,7 +93,7 @@ def compare_models(
         entries, descriptions, warnings, failures = load_models(
             models, data, drawn.items, interpolators, allow_trained_items, pretrained_options
         )
-        decodes, label = any(entry.decodes for entry in entries.values()), labels(entries)
+        decodes = any(entry.decodes for entry in entries.values())
         measures = dict(metrics or {})
         if lpips and decodes and data.item_kind.viewable:
             measures = {"lpips": _perceptual_distance(lpips, data)} | measures
@@ -114,49 +107,37 @@ def compare_models(
                 NO_MODEL, None, lambda: _no_model(scorer, drawn, shown)
             )
 
-        def score(name: str, entry: Entry) -> Scored:
-            with counted(entry, label[name], _calls(entry, drawn, shown), progress) as watched:
-                results = evaluate(
-                    watched.encode,
-                    watched.decode,
-                    data,
-                    interpolators=entry.interpolators,
-                    methods={DIRECT: watched.method} if watched.method else None,
-                    metrics=measures if entry.decodes else None,
-                    higher_is_better=higher_is_better if entry.decodes else (),
-                    triplets=triplets,
-                    split=split,
-                    seed=seed,
-                    trained_on_t=entry.trained_on_t,
-                    latent_scores=True,
-                    baselines=no_model.scores,
-                )
-                pictures = {}
-                if entry.decodes and shown:
-                    ends = np.concatenate([frames.items[0, ::2] for frames in shown])
-                    best = results.ranked(results.methods, next(iter(measures), "mse"))[0]
-                    predictors = {best: watched.paths(scorer, ends)[best]}
-                    # A run is compiled for the size of batch that it was just scored in.
-                    padded = scorer.with_batches(padded=bool(entry.run))
-                    pictures = _drawings(padded, predictors, shown)
+        def score(entry: Entry) -> Scored:
+            results = evaluate(
+                entry.encode,
+                entry.decode,
+                data,
+                interpolators=entry.interpolators,
+                methods={DIRECT: entry.method} if entry.method else None,
+                metrics=measures if entry.decodes else None,
+                higher_is_better=higher_is_better if entry.decodes else (),
+                triplets=triplets,
+                split=split,
+                seed=seed,
+                trained_on_t=entry.trained_on_t,
+                latent_scores=True,
+                baselines=no_model.scores,
+            )
+            pictures = {}
+            if entry.decodes and shown:
+                best = results.ranked(results.methods, next(iter(measures), "mse"))[0]
+                # A run is compiled for the size of batch that it was just scored in.
+                padded = scorer.with_batches(padded=bool(entry.run))
+                pictures = _drawings(padded, {best: entry.paths(scorer, _ends(shown))[best]}, shown)
             return Scored(results.to_dict(), results.scores, pictures)
 
-        scored = failures.surviving(
-            lambda name, entry: checkpoints.remembered(name, entry, lambda: score(name, entry)),
-            entries,
-        )
-        comparison = Comparison(
-            combined(scored, data.summary(), Units.along_t(data, drawn.items, split)),
-            scored,
-            no_model,
-            [
-                (p.name, t_labels(f.t[:, 1], data.summary()))
-                for p, f in zip(paths, shown, strict=True)
-            ],
-            descriptions,
-            warnings,
-            failures.reasons,
-        )
+        scored = checkpoints.score_each(entries, failures, score, lambda e: _calls(e, drawn, shown))
+    summary = data.summary()
+    tables = combined(scored, summary, Units.along_t(data, drawn.items, split))
+    titles = [(p.name, t_labels(f.t[:, 1], summary)) for p, f in zip(paths, shown, strict=True)]
+    comparison = Comparison(
+        tables, scored, no_model, titles, descriptions, warnings, failures.reasons
+    )
     if output is not None:
         comparison.save(output)
     return comparison
@@ -182,12 +163,16 @@ def _drawings(
     return {row: [frames(predict, path) for path in shown] for row, predict in predictors.items()}
 
 
+def _ends(shown: list[Triplets]) -> np.ndarray:
+    return np.concatenate([frames.items[0, ::2] for frames in shown])
+
+
 def _no_model(scorer: Scorer, triplets: Triplets, shown: list[Triplets]) -> Scored:
     data, train = scorer.data, scorer.data.indices("train")
     scores = score_baselines(scorer, train, triplets)
     if not shown:
         return Scored({}, scores, {})
-    rows = baselines(data, train, np.concatenate([frames.items[0, ::2] for frames in shown]))
+    rows = baselines(data, train, _ends(shown))
     rows = {TRUTH: lambda path: data.x[path.items[:, 1]]} | rows
     del rows["nearest"]
     return Scored({}, scores, _drawings(scorer, rows, shown))

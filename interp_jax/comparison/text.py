@@ -67,12 +67,9 @@ def _ranking(table: dict[str, Any]) -> str:
     sentence += ", ".join(f"{row} {score(row)}" for row in plain) + "."
     pairs = [pair for pair in table["between_models"] if pair["ahead"] == first]
     clauses = [
-        f"{words} {', '.join(names)}"
-        for words, real in (
-            ("is significantly ahead of", True),
-            ("is not significantly ahead of", False),
-        )
-        if (names := [pair["behind"] for pair in pairs if pair["real"] == real])
+        f"is {'' if significant else 'not '}significantly ahead of {', '.join(names)}"
+        for significant in (True, False)
+        if (names := [pair["behind"] for pair in pairs if pair["real"] == significant])
     ]
     return sentence + f" {first} {', and '.join(clauses)}." * bool(clauses)
 

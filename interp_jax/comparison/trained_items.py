@@ -3,10 +3,10 @@
 from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Int
 
 from interp_jax.data.sequences import Sequences
 from interp_jax.errors import InputError
+from interp_jax.evaluation.scorer import Items
 from interp_jax.experiment.assembly import labelled_items
 from interp_jax.experiment.run import Run
 from interp_jax.experiment.workdir import read_experiment
@@ -14,7 +14,6 @@ from interp_jax.files import locate
 from interp_jax.items import kind_in
 from interp_jax.items.similarity import nearest_rows
 
-Items = Int[np.ndarray, " items"]
 # An item is a copy of another, perhaps compressed or resized anew, if their squared distance is
 # below this share of its variance. For photographs that is about 2 grey levels in 255.
 _COPY = 1e-3
@@ -42,9 +41,8 @@ def checked_training(run: Run, data: Sequences, items: Items, allowed: bool) -> 
     else:
         used_t = labelled_items(run.config, original) is not None
         count = _count(original, original.indices(run.config.train.split), data, items)
-        problem = f"it was trained on {count:,} of the {len(items):,} items scored here" * bool(
-            count
-        )
+        share = f"{count:,} of the {len(items):,} items scored here"
+        problem = f"it was trained on {share}" if count else ""
     if problem and not allowed:
         raise InputError(
             f"{problem}. Compare on the test split of its own data, or on other data, or set "

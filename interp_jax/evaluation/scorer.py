@@ -26,8 +26,8 @@ class Scorer(NamedTuple):
 
     data: Sequences
     batches: Batches
-    validation: Triplets | None
-    metrics: Mapping[str, Callable[[Any, Any], Any]]  # the user's own
+    validation: Triplets | None = None
+    metrics: Mapping[str, Callable[[Any, Any], Any]] = {}  # the user's own
     advance: Callable[[int], Any] = lambda count: None  # is told of each batch of triplets
 
     @classmethod

@@ -22,17 +22,9 @@ _MORE_STRETCHES = "A smaller data.gap_items, or more seeds, would give a sharper
 def verdict(results: dict[str, Any]) -> list[str]:
     primary = results["protocol"]["primary_metric"]
     if results.get("verdict"):
-        steps = (
-            _answer,
-            _margin,
-            _integers,
-            _flattery,
-            _disagreement,
-            _labels_alone,
-            _distance,
-            _methods,
-        )
-        sentences = [step(results) for step in (*steps, _collapse, _curvature)]
+        answer = (_answer, _margin, _integers, _flattery, _disagreement)
+        details = (_labels_alone, _distance, _methods, _collapse, _curvature)
+        sentences = [step(results) for step in (*answer, *details)]
     else:
         sentences = [_ranking(results, results["differences"][primary], "rows"), _flattery(results)]
     sentences[0] += " The data is a stand-in." * results["data"]["stand_in"]
@@ -79,13 +71,9 @@ def _margin(results: dict[str, Any]) -> str:
 
 
 def _times(ratio: float) -> str:
-    return (
-        f"{ratio:.2f}"
-        if 0.1 <= ratio < 10
-        else f"{ratio:,.0f}"
-        if 10 <= ratio < 1e6
-        else f"{ratio:.2g}"
-    )
+    if 0.1 <= ratio < 10:
+        return f"{ratio:.2f}"
+    return f"{ratio:,.0f}" if 10 <= ratio < 1e6 else f"{ratio:.2g}"
 
 
 def _disagreement(results: dict[str, Any]) -> str:
@@ -93,15 +81,13 @@ def _disagreement(results: dict[str, Any]) -> str:
     clauses = [
         f"{metric_in(results, name).label} is {_score(results, own['method'], name)} for "
         f"{own['method']} and {_score(results, own['baseline'], name)} for {own['baseline']}"
-        + " (not significant)"
-        * (not own["difference"]["real"])
+        + ("" if own["difference"]["real"] else " (not significant)")
         for name, own in contest["other_metrics"].items()
         if own["ahead"] != contest["ahead"] and own["difference"]["mean"]
     ]
     side = "a no-model row" if contest["ahead"] else "the model"
-    return f"The metrics disagree, as others put {side} ahead: {'; '.join(clauses)}." * bool(
-        clauses
-    )
+    sentence = f"The metrics disagree, as others put {side} ahead: {'; '.join(clauses)}."
+    return sentence if clauses else ""
 
 
 def _labels_alone(results: dict[str, Any]) -> str:

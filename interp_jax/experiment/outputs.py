@@ -6,7 +6,8 @@ import numpy as np
 from etils import epath
 
 from interp_jax.data.sequences import Sequences
-from interp_jax.evaluation.codes import Codes, Interpolator, encode_items
+from interp_jax.evaluation.batches import Batches
+from interp_jax.evaluation.codes import Codes, Interpolator
 from interp_jax.evaluation.examples import Example, Path, draw_example, example_paths
 from interp_jax.evaluation.results import Results, RunResults
 from interp_jax.evaluation.scorer import Scorer
@@ -53,7 +54,7 @@ def write_outputs(
 def _path_pictures(
     run: Run, data: Sequences, results: Results
 ) -> tuple[list[Example], list[Grid], list[Chart]]:
-    scorer, paths = Scorer.of(data, seed=run.config.seed), example_paths(data, results.triplets)
+    scorer, paths = Scorer(data, Batches.of(data)), example_paths(data, results.triplets)
     cases = np.zeros((0, 4), int)
     if "analogies" in results.extras and data.item_kind.viewable:
         cases = results.extras["analogies"].units.items[:_ANALOGIES]
@@ -62,19 +63,12 @@ def _path_pictures(
         for path in paths:
             views = np.flatnonzero(data.group == path.name)
             shown.append(views[:: -(-len(views) // _DOTS)])
-    items = np.concatenate(shown)
-    codes = encode_items(run.encode, run.decode, scorer.inputs, items, scorer.batches.size)
+    codes = scorer.encoded(run.encode, run.decode, np.concatenate(shown))
     methods = [run.interpolators | _solved_paths(run, codes, path) for path in paths]
-    examples = [
-        draw_example(
-            scorer,
-            path,
-            {n: codes.path(f) for n, f in own.items()},
-            results.labelled,
-            results.scores,
-        )
-        for path, own in zip(paths, methods, strict=True)
-    ]
+    examples = []
+    for path, own in zip(paths, methods, strict=True):
+        predictors = {name: codes.path(interpolator) for name, interpolator in own.items()}
+        examples.append(draw_example(scorer, path, predictors, results.labelled, results.scores))
 
     grids, diagnostics = [], [latent.trajectories(scorer, codes, paths, methods)] if dots else []
     if codes.shape == (2,) and data.item_kind.dense:

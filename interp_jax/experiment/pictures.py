@@ -12,11 +12,8 @@ from interp_jax.experiment.scoring import trained_model
 from interp_jax.models.spec import Grids
 
 _COLUMNS, _SAMPLE_ROWS = 10, 2
-_RECONSTRUCTIONS, _SAMPLES, _PARTS = (
-    "Reconstructions",
-    "Samples from the prior",
-    "Parts of the code",
-)
+_RECONSTRUCTIONS = "Reconstructions"
+_SAMPLES, _PARTS = "Samples from the prior", "Parts of the code"
 GRID_NOTES = {
     _RECONSTRUCTIONS: "Scored items, and what the decoder makes of their own codes.",
     _SAMPLES: "What the decoder makes of random codes.",

@@ -73,10 +73,8 @@ class ImageKind(ItemKind):
             return super().most_similar(x, queries, candidates, count)
         import cv2
 
-        size, items = (
-            [min(side, _THUMBNAIL) for side in x.shape[2:0:-1]],
-            np.r_[queries, candidates],
-        )
+        size = [min(side, _THUMBNAIL) for side in x.shape[2:0:-1]]
+        items = np.r_[queries, candidates]
         small = [cv2.resize(to_bytes(x[i]), size, interpolation=cv2.INTER_AREA) for i in items]
         table = np.asarray(to_unit(np.stack(small))).reshape(len(items), -1) - 0.5
         places = np.split(np.arange(len(items)), [len(queries)])

@@ -39,11 +39,7 @@ def _printable(text: str) -> str:
 def _t_columns(t: np.ndarray, summary: dict[str, Any]) -> dict[str, object]:
     ends = t[[0, -1]]
     first, last = t_labels(ends, summary) if summary["time_unit"] else map("{:.10g}".format, ends)
-    return {
-        "t from": first,
-        "t to": last,
-        "repeated t": len(t) - len(np.unique(t)),
-    }
+    return {"t from": first, "t to": last, "repeated t": len(t) - len(np.unique(t))}
 
 
 def overview(data: Sequences) -> str:

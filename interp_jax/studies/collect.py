@@ -153,11 +153,8 @@ def collect(folders: Iterable[epath.Path]) -> tuple[list[Study], list[epath.Path
         if loss == "none":
             labels, weight = 0, 0.0
         # With patience, seeds stop at different steps, so what they share is the limit.
-        steps = (
-            run.settings["train.steps"]
-            if run.settings["train.patience"]
-            else run.results["run"]["step"]
-        )
+        patient = run.settings["train.patience"]
+        steps = run.settings["train.steps"] if patient else run.results["run"]["step"]
         variant = Variant(dim, rank, loss, labels, weight, steps)
         runs = groups.setdefault(json.dumps(shared), {}).setdefault(variant, {})
         if (twin := runs.setdefault(run.settings["seed"], run)) is not run:
@@ -232,9 +229,8 @@ def _read(workdir: epath.Path) -> Finished:
             "latent_dim", settings["model.latent_dim"]
         )
         if (results.get("latent") or {}).get("size") == 1:
-            results["methods"] = {
-                k: v for k, v in results["methods"].items() if k not in _ON_A_SPHERE
-            }
+            for name in _ON_A_SPHERE:
+                results["methods"].pop(name, None)
         record = json.loads(_record(workdir).read_bytes())
         return Finished(workdir, results, settings, record.get("fingerprint"))
     except (ValueError, KeyError, TypeError) as error:
