@@ -74,6 +74,25 @@ def test_batch_norm_equals_flax():
         assert_allclose(stats_["batch_stats"][name], true_stats["batch_stats"][flax_name], 1e-5)
 
 
+@pytest.mark.parametrize(("rows", "activation"), [(7, "leaky_relu"), (24, "silu")])
+def test_batch_norms_gradients_equal_those_of_its_formula(rows, activation):
+    x, weights, layer = normal(rows, 1, 1, 3) + 1, normal(rows, 3), NormActivation(activation)
+    variables = layer.init(jax.random.key(0), x, None)
+
+    def ours(x, params):
+        arguments = ({**variables, "params": params}, x, whole_batch(rows))
+        return jnp.vdot(layer.apply(*arguments, mutable="batch_stats")[0], weights)
+
+    def formula(x, params):
+        standard = jax.nn.standardize(x, axis=0, epsilon=1e-5).reshape(rows, 3)
+        y = standard * params["scale"][None] + params["bias"][None]
+        return jnp.vdot(getattr(nn, activation)(y), weights)
+
+    params = {"scale": jnp.array([1.5, -0.5, 0]), "bias": jnp.array([0.3, 0, -1])}
+    gradients = [jax.jit(jax.grad(f, (0, 1)))(x, params) for f in (ours, formula)]
+    jax.tree.map(lambda a, b: assert_allclose(a, b, atol=1e-5), *gradients)
+
+
 def test_the_accelerator_path_gives_the_same_loss_gradients_and_statistics(monkeypatch):
     model, x = CnnVae(Network((9, 14, 3), (4, 6, 8)), 4), jax.nn.sigmoid(normal(5, 9, 14, 3))
     variables = initialised(model, x)[1]

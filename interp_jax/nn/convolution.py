@@ -131,7 +131,12 @@ def _windows(y: Grid) -> Grid:
 
 
 def _times(x: Grid, matrix: Float[Array, "channels features"]) -> Grid:
-    return (x.reshape(-1, len(matrix)) @ matrix).reshape(*x.shape[:3], -1)
+    rows = x.reshape(-1, len(matrix))
+    if len(rows) > 2 * max(matrix.shape):
+        # The matrix's gradient, a sum over all rows, is found faster lying flat than upright.
+        flat = len(matrix) <= matrix.shape[1]
+        matrix = materialised(matrix) if flat else materialised(matrix.T).T
+    return (rows @ matrix).reshape(*x.shape[:3], -1)
 
 
 def _adjoint(linear: Callable[[Grid], Grid], shape: tuple[int, ...], y: Grid) -> Grid:

@@ -10,7 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float
 
-from interp_jax.nn import convolution
+from interp_jax.nn import convolution, normalisation
 from interp_jax.nn.convolution import Grid, Kernel, Size, materialised
 from interp_jax.nn.shard import Shard
 
@@ -65,6 +65,8 @@ class NormActivation(nn.Module):
         def masked(values: Array, mask: Array | np.ndarray) -> Array:
             return jnp.where(jnp.broadcast_to(mask, x.shape).reshape(rows.shape), values, 0)
 
+        # A product with this copies to a block's places. XLA would redo `jnp.tile` for every row.
+        to_places = np.tile(np.eye(channels, dtype=np.float32), places) if places > 1 else None
         keep = None if inside is None or inside.all() else np.repeat(inside, channels, axis=-1)
         if shard is None:
             mean, variance = running_mean.value, running_variance.value
@@ -72,20 +74,19 @@ class NormActivation(nn.Module):
             counted = rows if keep is None else masked(rows, keep)
             if shard.padded:
                 counted = masked(counted, shard.real.reshape(-1, 1, 1, 1))
-            sums = shard.total(
-                materialised(jnp.stack([counted.sum(0), jnp.square(counted).sum(0)]))
-            )
             pixels = x.shape[1] * x.shape[2] if inside is None else int(inside.sum())
-            mean, square = sums.reshape(2, places, channels).sum(1) / (shard.size * pixels)
+            sums = shard.total(normalisation.power_sums(counted)) / (shard.size * pixels)
+            mean, square = sums if to_places is None else sums @ to_places.T
             variance = jnp.maximum(square - mean**2, 0)
             for running, value in ((running_mean, mean), (running_variance, variance)):
                 running.value = self.momentum * running.value + (1 - self.momentum) * value
         gain = scale * jax.lax.rsqrt(variance + self.epsilon)
-        offset = bias - mean * gain
-        rows = rows * materialised(jnp.tile(gain, (1, places))) + materialised(
-            jnp.tile(offset, (1, places))
-        )
-        rows = ACTIVATIONS[self.activation](rows) if self.activation else rows
+        gain_and_offset = jnp.stack([gain, bias - mean * gain])
+        if to_places is not None:
+            gain_and_offset @= to_places
+        affine = normalisation.affine if shard is None else normalisation.affine_for_training
+        activation = ACTIVATIONS[self.activation] if self.activation else jax.nn.identity
+        rows = affine(activation, rows, *materialised(gain_and_offset))
         rows = rows if keep is None else masked(rows, keep)
         return materialised(rows.astype(x.dtype)).reshape(x.shape)
 
@@ -157,4 +158,6 @@ class UpToPixels(nn.Module):
             blocks = convolution.up_to_blocks(x, kernel)
             blocks = norm(blocks, shard, convolution.block_mask(self.size))
             pixels = convolution.from_blocks(blocks, pixel_kernel, self.size)
-        return pixels.astype(jnp.float32) + bias.reshape(1, 1, 1, -1)
+        # Along whole rows of the image, as a loop over three channels is not vectorised.
+        rows = pixels.astype(jnp.float32).reshape(-1, self.size[1] * self.channels)
+        return (rows + materialised(jnp.tile(bias, (1, self.size[1])))).reshape(pixels.shape)
