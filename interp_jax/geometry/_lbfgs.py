@@ -17,7 +17,6 @@ Rows = Float[Array, "rows size"]
 Scalars = Float[Array, " rows"]
 
 _MEMORY = 12
-_WINDOW = 5  # iterations over which progress is measured
 
 
 class Curvature(NamedTuple):
@@ -48,12 +47,14 @@ def minimise(
     proposal: Rows | None,
     origin: Rows,
     tolerance: float | Array,
+    window: int,
     max_iterations: int | Array,
 ) -> State:
     """Seeks a minimum of each row's non-negative objective, and returns the final state.
 
     The search starts at `origin`, tries `proposal` next, and only ever moves downhill. It expects
-    the objective to change by about its own size over a distance of 1. `max_iterations` may hold a
+    the objective to change by about its own size over a distance of 1. A row has converged when
+    `window` iterations gain less than `tolerance` times its value. `max_iterations` may hold a
     limit for each row.
     """
 
@@ -65,7 +66,7 @@ def minimise(
         step *= jnp.minimum(1, jax.lax.rsqrt(_dot(step, step)))[:, None]
 
         # Slow progress alone may be a run of failed steps, and a small forecast a poor scale.
-        slot = state.iteration % _WINDOW
+        slot = state.iteration % window
         progress = jnp.maximum(state.past_values[slot] - state.value, -_dot(step, state.gradient))
         converged = state.converged | _active(state) & (progress <= tolerance * state.value)
         trial = state.best + step
@@ -83,7 +84,9 @@ def minimise(
         hopeless = (state.iteration > 0) & jnp.isinf(state.value)
         return jnp.any(_active(state) & ~hopeless)
 
-    return jax.lax.while_loop(unfinished, iterate, _initial_state(origin, max_iterations + 1))
+    return jax.lax.while_loop(
+        unfinished, iterate, _initial_state(origin, window, max_iterations + 1)
+    )
 
 
 def _active(state: State) -> Bool[Array, " rows"]:
@@ -94,7 +97,7 @@ def _dot(a: Rows, b: Rows) -> Scalars:
     return jnp.sum(a * b, axis=-1)
 
 
-def _initial_state(origin: Rows, evaluations: int | Array) -> State:
+def _initial_state(origin: Rows, window: int, evaluations: int | Array) -> State:
     ones = jnp.ones(len(origin), origin.dtype)
     pairs = jnp.zeros((_MEMORY, *origin.shape), origin.dtype)
     return State(
@@ -106,7 +109,7 @@ def _initial_state(origin: Rows, evaluations: int | Array) -> State:
         trial=origin,
         step_size=ones,
         curvature=Curvature(pairs, pairs, pairs[..., 0], ones),
-        past_values=jnp.full((_WINDOW, len(origin)), jnp.inf, origin.dtype),
+        past_values=jnp.full((window, len(origin)), jnp.inf, origin.dtype),
         converged=jnp.zeros(len(origin), bool),
         unused=jnp.broadcast_to(jnp.asarray(evaluations, int), len(origin)),
     )

@@ -24,6 +24,8 @@ Measure = Callable[[Inner], Squares]  # the squared length of every segment
 
 _COARSENING = 4
 _FEWEST_SEGMENTS = 4
+# The iterations over which progress is measured. The cheaper coarse ones get more patience.
+_WINDOW, _COARSE_WINDOW = 3, 6
 # The energy sees only the points, so they would zigzag freely wherever the decoder is nearly blind,
 # to the cost of the path between them. A slight penalty on third differences stops that. It is 0
 # for the straight line, and for a smooth path it shrinks faster than the energy's own error.
@@ -68,10 +70,12 @@ def search(
         size = (coarse_segments - 1) * dim
         # Coarse iterations gain more for their cost, so they may take half of the work.
         allowed = max_iterations * _COARSENING // 2
-        coarse = _lbfgs.minimise(objective, None, straight[:, :size], tolerance, allowed)
+        coarse = _lbfgs.minimise(
+            objective, None, straight[:, :size], tolerance, _COARSE_WINDOW, allowed
+        )
         proposal = straight.at[:, :size].set(coarse.best)
         max_iterations -= (allowed - coarse.unused) // _COARSENING
-    fine = _lbfgs.minimise(objective, proposal, straight, tolerance, max_iterations)
+    fine = _lbfgs.minimise(objective, proposal, straight, tolerance, _WINDOW, max_iterations)
     points = join(z1, inner_points(fine.best.reshape(paths, segments - 1, dim)), z2)
     return *_space_evenly(measure, points, fine.value_at_origin), fine.converged
 

@@ -19,6 +19,9 @@ Cost = Callable[[Float[Array, "*batch dim"]], Float[Array, "*batch"]]
 
 SEGMENTS = 32
 BATCH_SIZE = 16
+# In a few dimensions the search soon reaches the minimum. In many it crawls on for hundreds of
+# iterations, along directions that the decoder barely sees, so it stops at that plateau.
+FINE_TOLERANCE, _PLATEAU_TOLERANCE, _FEW_DIMENSIONS = 1e-4, 1e-2, 4
 
 
 class Geodesic(NamedTuple):
@@ -46,7 +49,7 @@ def geodesic(
     metric: Metric | None = None,
     cost: Cost | None = None,
     segments: int = SEGMENTS,
-    tolerance: float = 1e-4,
+    tolerance: float | None = None,
     max_iterations: int = 200,
     batch_size: int = BATCH_SIZE,
 ) -> Geodesic:
@@ -58,7 +61,8 @@ def geodesic(
         metric: Maps a code (D,) to a (D, D) matrix, or a batch to a batch.
         cost: Maps codes (..., D) to positive factors (...) on the length travelled there.
         segments: The path has this many segments and one more point.
-        tolerance: Converged means that five iterations gained less than this share of the energy.
+        tolerance: Converged means that three iterations gained less than this share of the energy.
+            The default is 1e-4 for D up to 4, and 1e-2 above.
         max_iterations: The limit on iterations. Those on the first, coarse path count a quarter.
         batch_size: How many paths are solved at a time, which bounds the memory.
 
@@ -73,7 +77,10 @@ def geodesic(
     if segments < 2:
         raise InputError(f"A path needs at least 2 segments, not {segments}.")
     factor = None if cost is None else as_closure(cost)
-    return _solve(space, factor, *as_codes(z1, z2), segments, tolerance, max_iterations, batch_size)
+    z1, z2 = as_codes(z1, z2)
+    if tolerance is None:
+        tolerance = FINE_TOLERANCE if z1.shape[-1] <= _FEW_DIMENSIONS else _PLATEAU_TOLERANCE
+    return _solve(space, factor, z1, z2, segments, tolerance, max_iterations, batch_size)
 
 
 def distance(decode: Decoder | None, z1: Codes, z2: Codes, **options: Any) -> Solution:

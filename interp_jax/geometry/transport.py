@@ -15,7 +15,7 @@ from interp_jax.errors import InputError
 from interp_jax.geometry._batching import as_codes, as_path, map_rows
 from interp_jax.geometry._guards import ratio, root
 from interp_jax.geometry._spaces import Decoder, Metric, Space, Vector, space_of
-from interp_jax.geometry.geodesics import BATCH_SIZE, SEGMENTS, Solution, geodesic
+from interp_jax.geometry.geodesics import BATCH_SIZE, FINE_TOLERANCE, SEGMENTS, Solution, geodesic
 from interp_jax.interpolate._codes import Codes
 
 DAMPING = 1e-3
@@ -100,6 +100,7 @@ def log_map(
     *,
     metric: Metric | None = None,
     damping: float = DAMPING,
+    tolerance: float = FINE_TOLERANCE,
     batch_size: int = BATCH_SIZE,
     **options: Any,
 ) -> Solution:
@@ -108,6 +109,7 @@ def log_map(
     Args:
         decode, z1, z2, metric, batch_size, options: As for `geodesic`.
         damping: As for `parallel_transport`.
+        tolerance: As for `geodesic`, but small for any D: a velocity needs exact points.
 
     >>> round(log_map(jnp.exp, [0], [1]).value.item(), 3)  # e - 1
     1.718
@@ -115,7 +117,9 @@ def log_map(
     References:
         Shao, Kumar and Fletcher, The Riemannian Geometry of Deep Generative Models, 2017.
     """
-    path = geodesic(decode, z1, z2, metric=metric, batch_size=batch_size, **options)
+    path = geodesic(
+        decode, z1, z2, metric=metric, tolerance=tolerance, batch_size=batch_size, **options
+    )
     shared = (space_of(decode, metric), damping)
     arrays = [path.points, path.length]
     velocity = map_rows(_initial_velocity, shared, arrays, path.length.shape, batch_size)
@@ -131,6 +135,7 @@ def geodesic_analogy(
     metric: Metric | None = None,
     segments: int = SEGMENTS,
     damping: float = DAMPING,
+    tolerance: float = FINE_TOLERANCE,
     batch_size: int = BATCH_SIZE,
     **options: Any,
 ) -> Solution:
@@ -142,6 +147,7 @@ def geodesic_analogy(
         a, b, c: The codes, (..., D).
         decode, metric, segments, batch_size, options: As for `geodesic`.
         damping: As for `parallel_transport`.
+        tolerance: As for `log_map`.
 
     >>> round(geodesic_analogy(jnp.exp, [0], [1], [1]).value.item(), 2)  # log(2 e - 1)
     1.49
@@ -151,8 +157,9 @@ def geodesic_analogy(
     """
     a, b, c = as_codes(a, b, c)
     shared: dict[str, Any] = {"metric": metric, "batch_size": batch_size}
-    change = log_map(decode, a, b, segments=segments, damping=damping, **shared, **options)
-    route = geodesic(decode, a, c, segments=segments, **shared, **options)
+    options |= {"segments": segments, "tolerance": tolerance, **shared}
+    change = log_map(decode, a, b, damping=damping, **options)
+    route = geodesic(decode, a, c, **options)
     carried = parallel_transport(decode, route.points, change.value, damping=damping, **shared)
     answer = exp_map(decode, c, carried, segments=segments, damping=damping, **shared)
     return Solution(answer.value, change.converged & route.converged & answer.converged)

@@ -103,6 +103,24 @@ def test_never_more_energy_than_the_line_however_early_it_stops(activation):
     assert_allclose(path.energy, path.length**2 / 2, rtol=5e-3)
 
 
+def test_the_plateau_in_many_dimensions_is_near_the_minimum():
+    def unit(z):
+        return z / jnp.linalg.norm(z, axis=-1, keepdims=True)
+
+    z1, z2 = normal(2, 10, 8)
+    path = geometry.geodesic(unit, z1, z2)
+    assert path.converged.all()
+    assert_allclose(path.length, np.arccos(np.sum(unit(z1) * unit(z2), axis=-1)), rtol=1e-3)
+
+
+def test_a_creased_decoder_converges_within_an_evaluations_limits():
+    decode, (z1, z2) = network([64, 128, 128, 200], jax.nn.leaky_relu), normal(2, 4, 64)
+    solve = functools.partial(geometry.geodesic, decode, z1, z2, segments=16)
+    path, least = solve(max_iterations=50), solve(tolerance=1e-5, max_iterations=500)
+    assert path.converged.all()
+    assert (path.length < 1.06 * least.length).all()
+
+
 def test_chunks_broadcasting_and_a_nan_row_leave_each_path_as_if_alone():
     ends = np.concatenate([ENDS, [[np.nan, 0]]])
     grid = geometry.geodesic(sphere, STARTS[:, None], ends, batch_size=5)
