@@ -11,7 +11,7 @@ from benchmarks.race import COMPILED, Contest, Timing, race
 
 GROUPS = ("cnn", "graph", "evaluation", "interpolators", "geodesics", "survey")
 GROUPS += ("reading", "rendering", "startup", "comparison")
-_HEADER = ("Work", "Ours", "Fastest peer", "Ratio", "Target", "Limit", "Cold, s", "Peak, GB")
+_HEADER = ("Work", "Ours", "Fastest peer", "Ratio", "Limit", "Cold, s", "Peak, GB")
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -44,7 +44,6 @@ def row(contest: Contest, timings: dict[str, Timing], rates: tuple[float, float]
         _time(ours.warm_seconds),
         best and f"{_time(shown[1].warm_seconds)}, {best}",
         best and f"{shown[1].warm_seconds / ours.warm_seconds:.2f}",
-        contest.target,
         _time(limit) if limit else "",
         ", ".join(f"{timing.cold_seconds:.1f}" for timing in shown),
         ", ".join(f"{timing.peak_bytes / 1e9:.1f}" for timing in shown),

@@ -29,9 +29,11 @@ CASES = (
 
 def _contest(loss: str, shape: tuple[int, int, int], batch: int, dim: int, name: str) -> Contest:
     changes = {"iat.loss": loss, "train.batch_size": batch, "model.latent_dim": dim}
-    config, steps = override(load_config("images"), changes), 2**20 // (batch * shape[0] * shape[1])
+    config = override(load_config("shapenet"), changes)
+    steps = min(max(2**20 // (batch * shape[0] * shape[1]), 2), 30)
     peers = {"PyTorch": "image_losses:vae" if loss == "none" else "image_losses:mlp_decode"}
-    return step_contest(name, config, noise_sequences(shape), min(max(steps, 2), 30), peers)
+    # A call of ours maps its scratch memory once, and the training loop's calls last 8 seconds.
+    return step_contest(name, config, noise_sequences(shape), steps, peers, max(steps, 6))
 
 
 def contests(flags: Namespace, scratch: Path) -> dict[str, Callable[[str], Contest]]:

@@ -1,8 +1,8 @@
-"""Time to reach the energy of stochman's geodesics.
+"""Geodesics beside stochman's, each with its default arguments.
 
-Both sides get the same decoder weights, the same batch of ends and the 20 points at which stochman
-measures a path. Ours gets just enough iterations to bring its mean energy down to stochman's, both
-at those points and at four times as many, so that it gains nothing from what lies between them.
+Both sides get the same decoder weights and the same batch of ends. A row's name ends with our mean
+energy as a share of stochman's. That is measured at the 20 points which stochman optimises, and at
+four times as many, and the share that is worse for us is shown.
 """
 
 import itertools
@@ -23,7 +23,7 @@ from benchmarks.worker import Entrant
 from interp_jax import geometry
 from interp_jax.data.triplets import sample_triplets
 
-SEGMENTS, REFINEMENT, MOST_ITERATIONS = 19, 4, 200
+_STOCHMAN_SEGMENTS, _REFINEMENT = 19, 4
 
 
 def _mlp(layers: Any, z: jax.Array) -> jax.Array:
@@ -39,41 +39,31 @@ def _decoder(model: Any) -> Callable[[Any], jax.Array]:
     return jax.tree_util.Partial(_mlp, jax.device_put(model))
 
 
-def ours(model: Any, ends: np.ndarray, iterations: int) -> Entrant:
+def ours(model: Any, ends: np.ndarray) -> Entrant:
     decode = _decoder(model)
-    solve = partial(geometry.geodesic, decode, *ends, segments=SEGMENTS, max_iterations=iterations)
     return Entrant(
-        lambda: jax.block_until_ready(solve()),
+        lambda: jax.block_until_ready(geometry.geodesic(decode, *ends)),
         lambda _: {"outputs": np.reshape(decode(ends[0]), (len(ends[0]), -1))},
     )
-
-
-def _subdivided(points: np.ndarray) -> np.ndarray:
-    shares = np.arange(REFINEMENT, dtype=np.float32)[:, None] / REFINEMENT
-    between = points[:, :-1, None] + shares * np.diff(points, axis=1)[:, :, None]
-    return np.concatenate([between.reshape(len(points), -1, points.shape[-1]), points[:, -1:]], 1)
 
 
 def _contest(name: str, model: Any, weights: Any, ends: np.ndarray) -> Contest:
     decode = _decoder(model)
 
-    def energies(dense: np.ndarray) -> np.ndarray:
-        """The mean at the 20 points, and at all of them."""
-        outputs = np.reshape(decode(np.concatenate(dense)), (*dense.shape[:2], -1))
-        steps = [np.diff(outputs[:, ::stride], axis=1) for stride in (REFINEMENT, 1)]
-        return np.array([s.shape[1] / 2 * np.square(s).sum((1, 2)).mean() for s in steps])
+    def energies(points: np.ndarray) -> np.ndarray:
+        outputs = np.reshape(decode(np.concatenate(points)), (*points.shape[:2], -1))
+        steps = [np.diff(outputs[:, ::stride], axis=1) for stride in (_REFINEMENT, 1)]
+        return np.array([np.square(step).sum() for step in steps])
 
-    theirs = Rival("peers.geodesics:solve", (weights, ends, SEGMENTS * REFINEMENT + 1, False))
-    target = energies(race(Contest(name, theirs, {}, rounds=0))["ours"].answer["points"])
-    iterations = 0
-    while iterations < MOST_ITERATIONS:
-        path = geometry.geodesic(decode, *ends, segments=SEGMENTS, max_iterations=iterations)
-        if (energies(_subdivided(np.asarray(path.points))) <= target).all():
-            peers = both_ways("stochman", "peers.geodesics:solve", weights, ends, 0)
-            own = Rival("geodesics:ours", (model, ends, iterations))
-            return Contest(name, own, peers, "10x", rounds=1)
-        iterations += 1 + iterations // 8
-    raise ValueError(f"{name}: stochman's energy was not reached in {iterations} iterations")
+    times = np.linspace(0, 1, _STOCHMAN_SEGMENTS * _REFINEMENT + 1)
+    spline = Rival("peers.geodesics:solve", (weights, ends, len(times), False))
+    theirs = race(Contest(name, spline, {}, rounds=0))["ours"].answer["points"]
+    path = geometry.geodesic(decode, *ends)
+    own = np.swapaxes(geometry.point_along(path, times[:, None]), 0, 1)
+    share = np.max(energies(own) / energies(theirs))
+    name += f" (energy {share:.3f}, {path.converged.mean():.0%} converged)"
+    peers = both_ways("stochman", "peers.geodesics:solve", weights, ends, 0)
+    return Contest(name, Rival("geodesics:ours", (model, ends)), peers, rounds=1, as_command=False)
 
 
 def _random_mlp(dim: int, name: str) -> Contest:
@@ -87,7 +77,7 @@ def _random_mlp(dim: int, name: str) -> Contest:
 
 
 def _trained_cnn(scratch: Path, dim: int, name: str) -> Contest:
-    run = trained(scratch, "quickstart", {"model.latent_dim": dim}, steps=500)
+    run = trained(scratch, "shapenet", {"data.image_size": 64, "model.latent_dim": dim}, steps=500)
     data = run.read_data()
     items = sample_triplets(data, "test", 4, 0).items
     ends = np.stack([run.encode(data.x[items[:, end]]) for end in (0, 2)])

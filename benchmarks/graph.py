@@ -36,10 +36,8 @@ def _contest(flags: Namespace, loss: str, nodes: int, triplets: int, name: str) 
         return step_contest(name, config, data, steps, peers, least_flops=flops)
     events, _ = citation.dated_citations(citations(flags))
     data = Sequences(**with_snapshots(sliced(cut(events, nodes, "active")[0], 200, 0, True, "")))
-    contest = step_contest(
-        name, config, data, 1, peers, rounds=1, least_flops=flops, environment={}
-    )
-    # For all to fit in 24 GB, none keeps freed memory, and most dense peers (the slower) sit out.
+    contest = step_contest(name, config, data, 1, peers, rounds=1, least_flops=flops)
+    # For all to fit in 24 GB, most dense peers (the slower) sit out.
     kept = ["PyTorch Geometric", "PyTorch Geometric" + COMPILED]
     kept += ["dense PyTorch"] * (loss == "none")
     return contest._replace(peers={peer: contest.peers[peer] for peer in kept})

@@ -22,13 +22,6 @@ import numpy as np
 
 # The names of the peers that use torch.compile end with this.
 COMPILED = ", compiled"
-# glibc then keeps freed memory. Else large arrays are mapped anew each time, which slows PyTorch
-# up to 1.7 times and makes every timing erratic.
-KEEP_MEMORY = {
-    "MALLOC_ARENA_MAX": "1",
-    "MALLOC_MMAP_MAX_": "0",
-    "MALLOC_TRIM_THRESHOLD_": str(2**40),
-}
 
 
 class Rival(NamedTuple):
@@ -41,12 +34,13 @@ class Contest(NamedTuple):
     name: str
     ours: Rival
     peers: Mapping[str, Rival]
-    target: str = "2x"
     rounds: int = 3
     tolerance: float = 1e-3
     least_bytes: int = 0  # that a unit must read and write
     least_flops: int = 0  # if not given, a peer's answer may count them
-    environment: Mapping[str, str] = KEEP_MEMORY
+    # Whether users run this work by a command. Every rival then gets the commands' settings.
+    as_command: bool = True
+    environment: Mapping[str, str] = {}
     python: str = sys.executable
 
 
@@ -68,6 +62,7 @@ def both_ways(name: str, setup: str, *arguments: Any, units: int = 1) -> dict[st
 def _process(contest: Contest) -> Iterator[Connection]:
     pipe, theirs = multiprocessing.Pipe()
     command = [contest.python, "-W", "ignore", "-m", "benchmarks.worker", str(theirs.fileno())]
+    command += ["as_command"] * contest.as_command
     place = {"cwd": Path(__file__).parent.parent, "env": {**os.environ, **contest.environment}}
     with subprocess.Popen(command, pass_fds=[theirs.fileno()], stdout=2, **place), pipe:
         theirs.close()  # so that a rival's crash ends the race
@@ -118,8 +113,7 @@ def _timed(
             seconds[name].append(pipe.recv())
     for pipe in pipes.values():
         pipe.send("answer")
-        if not contest.environment:  # it may be short of memory, so one at a time
-            pipe.poll(None)
+        pipe.poll(None)  # one at a time, as an answer may take much memory
     warm = {name: statistics.median(own or [cold[name]]) for name, own in seconds.items()}
     return {
         name: Timing(cold[name], warm[name] / rival.units, *pipes[name].recv())

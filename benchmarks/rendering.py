@@ -17,6 +17,6 @@ def contests(flags: Namespace, scratch: Path) -> dict[str, Callable[[str], Conte
         return {}
     ours, plain = (Rival("renderers:chairs", (flags.furniture, k), _CHAIRS) for k in (False, True))
     # Moving a face into its tile's coordinates can round it, which may flip a sample on its edge.
-    rules = {"rounds": 1, "tolerance": 1e-4, "python": flags.renderer}
+    rules = {"rounds": 1, "tolerance": 1e-4, "python": flags.renderer, "as_command": False}
     contest = partial(Contest, ours=ours, peers={"PyTorch3D loop": plain}, **rules)
     return {"Rendering, a view of 128 x 128": contest}

@@ -92,13 +92,23 @@ def peer_inputs(config: ConfigDict, data: Sequences) -> tuple[dict[str, Any], An
 
 
 def step_contest(
-    name: str, config: ConfigDict, data: Sequences, steps: int, peers: dict[str, str], **more: Any
+    name: str,
+    config: ConfigDict,
+    data: Sequences,
+    steps: int,
+    peers: dict[str, str],
+    own_steps: int = 0,
+    **more: Any,
 ) -> Contest:
-    """`peers` gives each peer's name and its loss, as "module:function" under `peers`."""
+    """`peers` gives each peer's name and its loss, as "module:function" under `peers`.
+
+    A call runs `steps` steps, or on our side `own_steps` if that is given.
+    """
     inputs, visible = peer_inputs(config, data), assembly.training_data(config, data)
     rivals: dict[str, Rival] = {}
     for peer, loss in peers.items():
         rivals |= both_ways(peer, "peers.training:steps", loss, *inputs, steps, units=steps)
-    own = Rival("steps:ours", (config, data.summary(), visible, steps), steps)
+    own_steps = own_steps or steps
+    own = Rival("steps:ours", (config, data.summary(), visible, own_steps), own_steps)
     # An input of a LeakyReLU that lies within rounding of zero changes a gradient by this much.
     return Contest(name, own, rivals, **{"tolerance": 5e-2, **more})

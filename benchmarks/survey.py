@@ -1,6 +1,6 @@
 """A step of each of the survey's models, at D = 32, and inversion.
 
-The CNN is the quickstart's, on 40 images of 64 x 64. The MLP is that of configs/mnist.py.
+The CNN is the paper's, on 40 images of 64 x 64. The MLP is that of configs/mnist.py.
 """
 
 import math
@@ -32,7 +32,7 @@ def case(model: str, network: str) -> tuple[Any, Sequences]:
     if network == "cnn":
         # pythae has no KL weight of its own; its loss is ours at this one.
         changes |= {"train.kl_weight": 8 / (64 * 64 * 3)}
-        return override(load_config("quickstart"), changes), noise_sequences((64, 64, 3))
+        return override(load_config("shapenet"), changes), noise_sequences((64, 64, 3))
     x = noise_images((28, 28, 1))
     config = override(load_config("mnist"), changes | {"model.layers": 2})
     return config, Sequences(x, labels={"label": np.arange(len(x)) % 10})
@@ -62,7 +62,7 @@ def inversion(workdir: str, x: np.ndarray) -> Entrant:
 
 
 def _inversion(scratch: Path, name: str) -> Contest:
-    run = trained(scratch, "quickstart", {"model.latent_dim": 32})
+    run = trained(scratch, "shapenet", {"data.image_size": 64, "model.latent_dim": 32})
     x = run.read_data().x[:: math.ceil(1200 / _INVERTED)]
     pool = np.asarray(jax.random.normal(jax.random.split(jax.random.key(0))[0], (256, 32)))
     inputs = (plain(run.variables), x, pool, _INVERSION_STEPS)

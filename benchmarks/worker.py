@@ -1,4 +1,4 @@
-"""One rival's process. It imports nothing but what the rival does."""
+"""One rival's process. It imports no large library but those that the rival does."""
 
 from __future__ import annotations
 
@@ -51,5 +51,9 @@ def serve(pipe: Connection) -> None:
 
 
 if __name__ == "__main__":
+    if "as_command" in sys.argv:
+        from interp_jax.experiment import process
+
+        process.tune()
     with contextlib.suppress(EOFError):  # the race was called off
         serve(Connection(int(sys.argv[1])))

@@ -33,7 +33,7 @@ def differences(config, data, loss, dtype=torch.float32, scale=1):
 def test_the_cnn_vae_equals_pytorch(shape):
     from benchmarks.peers import networks, weights
 
-    config = override(load_config("images"), {"train.batch_size": 8, "model.latent_dim": 32})
+    config = override(load_config("shapenet"), {"train.batch_size": 8, "model.latent_dim": 32})
     data = steps.noise_sequences(shape)
     # float64, so that what is left is our rounding alone.
     loss, gradients = differences(config, data, "image_losses:vae", torch.float64)
@@ -54,7 +54,7 @@ def test_the_cnn_vae_equals_pytorch(shape):
 def test_the_graph_vae_equals_pytorch(gcn):
     pytest.importorskip("torch_geometric")
     changes = {"model.latent_dim": 8, "model.hidden_dim": 8, "train.batch_size": 4}
-    config, x = override(load_config("graph"), changes), random_graphs()
+    config, x = override(load_config("citation"), changes), random_graphs()
     data = Sequences(x, np.arange(len(x)), split=["train"] * len(x))
     # Larger weights than at the start of training, so that the logits are not all near zero.
     assert max(differences(config, data, f"graphs:{gcn}_loss", scale=3)) < 1e-4

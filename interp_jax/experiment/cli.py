@@ -10,6 +10,7 @@ from collections.abc import Iterator, Sequence
 import platformdirs
 
 from interp_jax.errors import Diverged, InputError, Interrupted
+from interp_jax.experiment import process
 
 
 def parser(module: str, description: str, epilog: str = "") -> argparse.ArgumentParser:
@@ -56,6 +57,7 @@ def config_overrides(arguments: Sequence[str]) -> dict[str, str]:
 
 def cache_compilations() -> None:
     """Call before JAX is imported. A repeated or resumed run then compiles nothing."""
+    process.tune()
     # CPU code is specific to its machine, and the nodes of a cluster share one home folder.
     cache = platformdirs.user_cache_path("interp_jax") / "xla" / platform.node()
     os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(cache))
