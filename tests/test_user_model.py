@@ -152,7 +152,8 @@ def test_it_resumes_exactly_loads_in_a_fresh_process_and_is_gathered(
     gather.main([str(workdir), str(tmp_path / "paper"), f"--out={tmp_path}"])
     lines = capsys.readouterr().out.split("Paired tests")[1].splitlines()
     paired = next(line for line in lines if " of vae " in line)
-    assert paired.startswith(f"{__name__}:Regularised: ") and "significant" in paired
+    assert paired.startswith(f"{__name__}:Regularised: ")
+    assert "significant" in paired
     mine, paper = (
         json.loads((path / "results.json").read_text()) for path in (workdir, tmp_path / "paper")
     )
