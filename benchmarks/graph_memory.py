@@ -32,7 +32,8 @@ def main() -> None:
             "eval.triplets": flags.triplets,
             "eval.interpolators": "slerp",
         }
-        command = [sys.executable, "-m", "interp_jax.main", "--config=graph"]
+        command = [sys.executable, "-m", "interp_jax.main", "--config=citation"]
+        command += ["--config.data.kind=edges"]
         command += [f"--workdir={folder}/run", *(f"--config.{k}={v}" for k, v in settings.items())]
         subprocess.run(command, check=True)
     print(f"peak: {resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 2**20:.2f} GiB")

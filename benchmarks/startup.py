@@ -27,7 +27,7 @@ def first_step(scratch: Path) -> Entrant:
         workdir = tempfile.mkdtemp(dir=scratch)
         job = [sys.executable, "-m", "interp_jax.main", "--config=quickstart", "--workdir", workdir]
         with subprocess.Popen(job, env=environment, stderr=subprocess.PIPE, text=True) as process:
-            stepped = any(re.search(r" [1-9]\d*/1500 ", line) for line in process.stderr)
+            stepped = any(re.search(r" [1-9]\d*/\d+ ", line) for line in process.stderr)
             process.kill()
         if not stepped:
             raise RuntimeError("the quickstart ended before its first step")
@@ -41,15 +41,11 @@ def contests(flags: Namespace, scratch: Path) -> dict[str, Callable[[str], Conte
             Rival("startup:command", arguments),
             Rival("startup:command", ("-c", "import jax")),
         )
-        return partial(
-            Contest, environment={}, ours=own, peers={"`import jax`": jax}, target="within 0.3 s"
-        )
+        return partial(Contest, ours=own, peers={"`import jax`": jax})
 
     repeated = Rival("startup:first_step", (scratch,))
     return {
         "`--help`": beside_jax("-m", "interp_jax.main", "--help"),
         "`import interp_jax.interpolate`": beside_jax("-c", "import interp_jax.interpolate"),
-        "First step of a repeated run": partial(
-            Contest, environment={}, ours=repeated, peers={}, target="under 5 s"
-        ),
+        "First step of a repeated run": partial(Contest, ours=repeated, peers={}),
     }

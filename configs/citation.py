@@ -11,11 +11,25 @@ has not been run. `:small` has 0.28, the cross-fade 0.66, and the paper reports 
 
 from ml_collections import ConfigDict
 
-from interp_jax.config import load_config, shipped_configs
+from interp_jax.config import base, is_small, load_config, shipped_configs
 
 
 def get_config(variant: str = "") -> ConfigDict:
-    config = load_config(f"{shipped_configs() / 'graph.py'}:{variant}")
+    if is_small(variant):
+        config = load_config(f"{shipped_configs() / 'graph.py'}:small")
+    else:
+        config = base()
+        config.model.name = "gvae"
+        config.train.steps = 30_000
+        config.train.batch_size = 10
+        config.train.kl_weight = 1.0
+        # Nodes with many incoming edges cause spikes in the gradient.
+        config.train.max_gradient_norm = 0.5
+        config.train.adam_b2 = 0.99
+        config.iat.interpolator = "slerp"
+        config.iat.weight = 5.0
+        config.sweep.labels = (10, 25, 50)
+        config.sweep.iat_step_ratio = 50_000 / 30_000
     config.name = "citation"
     config.data.kind = "citation"
     config.data.split_by = "paper"

@@ -10,32 +10,29 @@ Score: this has not been run on CO3D. The paper reports an MSE of 0.17 to 0.27.
 
 from ml_collections import ConfigDict
 
-from interp_jax.config import base, is_small
+from interp_jax.config import base, is_small, load_config, shipped_configs
 
 
 def get_config(variant: str = "") -> ConfigDict:
-    config = base("co3d")
-    config.data.kind = "co3d"
-    config.data.split_by = "paper"
-    config.data.max_objects = 434
-    config.data.max_views = 100
-    config.data.fractions = (0.6, 0.2, 0.2)
-    config.model.latent_dim = 4096
-    config.train.steps = 30_000
-    config.train.batch_size = 100
-    config.train.learning_rate = 1e-4
-    config.iat.batch_size = 40
-    config.sweep.labels = (2604, 6510, 13_020)
-    config.sweep.iat_step_ratio = 1.0
-    config.eval.triplets = 21_700
     if is_small(variant):
+        config = load_config(f"{shipped_configs() / 'images.py'}:small")
         config.data.max_objects = 20
-        config.data.image_size = 64
-        config.model.latent_dim = 512
-        config.train.steps = 1500
-        config.train.batch_size = 40
-        config.train.learning_rate = 5e-4
-        config.iat.batch_size = 20
         config.sweep.labels = (120, 300, 600)
         config.eval.triplets = 1000
+    else:
+        config = base()
+        config.data.max_objects = 434
+        config.model.latent_dim = 4096
+        config.train.steps = 30_000
+        config.train.batch_size = 100
+        config.train.learning_rate = 1e-4
+        config.iat.batch_size = 40
+        config.sweep.labels = (2604, 6510, 13_020)
+        config.sweep.iat_step_ratio = 1.0
+        config.eval.triplets = 21_700
+    config.name = "co3d"
+    config.data.kind = "co3d"
+    config.data.split_by = "paper"
+    config.data.max_views = 100
+    config.data.fractions = (0.6, 0.2, 0.2)
     return config

@@ -5,14 +5,18 @@ python -m interp_jax.main --config=configs/quickstart.py
 
 from ml_collections import ConfigDict
 
-from interp_jax.config import base, is_small
+from interp_jax.config import is_small, load_config, shipped_configs
 
 
 def get_config(variant: str = "") -> ConfigDict:
-    config = base("quickstart")
+    config = load_config(f"{shipped_configs() / 'images.py'}:small")
+    config.name = "quickstart"
     config.data.kind = "chairs"
     config.data.image_size = 32 if is_small(variant) else 64
-    config.train.steps = 1500
-    config.train.checkpoint_every = 500
-    config.sweep.iat_step_ratio = 1.0
+    config.train.steps = 560
+    config.train.validate_every = 0
+    # Without it, every interpolator fades one view into the other.
+    config.iat.loss = "auto"
+    config.iat.weight = 0.5
+    config.iat.batch_size = 12
     return config

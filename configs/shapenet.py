@@ -11,11 +11,13 @@ The full schedule has not been run. The paper reports 0.13 to 0.15 on ShapeNet.
 
 from ml_collections import ConfigDict
 
-from interp_jax.config import load_config, shipped_configs
+from interp_jax.config import base, is_small, load_config, shipped_configs
 
 
 def get_config(variant: str = "") -> ConfigDict:
-    config = load_config(f"{shipped_configs() / 'images.py'}:{variant}")
+    config = (
+        load_config(f"{shipped_configs() / 'images.py'}:small") if is_small(variant) else base()
+    )
     config.name = "shapenet"
     config.data.kind = "chairs"
     config.data.split_by = "paper"

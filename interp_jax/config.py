@@ -64,13 +64,18 @@ def base(name: str = "run") -> ConfigDict:
                 "dtype": "float32",
                 "network": "cnn",
                 "likelihood": "gaussian",
+                "colour_weight": 1.0,
                 "options": {},
                 **_models_own_settings(),
             },
             "train": {
                 "steps": 40_000,
                 "batch_size": 40,
+                "optimiser": "adam",
                 "learning_rate": 5e-4,
+                "warmup": 0,
+                "weight_decay": 0.0,
+                "average": False,
                 "adam_b2": 0.999,
                 "max_gradient_norm": 0.0,
                 "kl_weight": 2.5e-4,
@@ -172,6 +177,12 @@ def shipped_configs() -> Path:
     return package / "configs" if (package / "configs").is_dir() else package.parent / "configs"
 
 
+def shipped_settings(name: str) -> list[dict[str, Any]]:
+    """Those of both variants of the shipped config of that name, if there is one."""
+    files = [file for file in shipped_configs().glob("*.py") if file.stem == name]
+    return [flatten(load_config(f"{file}:{size}")) for file in files for size in ("", "small")]
+
+
 def flatten(config: ConfigDict) -> dict[str, Any]:
     """Dotted key -> value."""
     flat: dict[str, Any] = {}
@@ -254,8 +265,17 @@ def _as_type(key: str, value: Any, kind: type) -> Any:
     return value
 
 
+def with_loss_chosen(config: ConfigDict) -> ConfigDict:
+    """`iat.loss=auto` is `mlp_decode` for the paper's image model, and `none` for any other."""
+    if config.iat.loss != "auto":
+        return config
+    suits = (config.model.name, config.model.likelihood) == ("vae", "gaussian")
+    return override(config, {"iat.loss": "mlp_decode" if suits else "none"})
+
+
 def identity(config: ConfigDict) -> dict[str, Any]:
     """The settings that decide what is learned."""
+    config = with_loss_chosen(config)
     ignored = (*_FREE, "iat.") if config.iat.loss == "none" else _FREE
     settings = {key: value for key, value in flatten(config).items() if not key.startswith(ignored)}
     return settings | {"iat.loss": config.iat.loss}

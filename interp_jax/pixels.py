@@ -50,13 +50,18 @@ def binarised(images: Images, keys: Key[jax.Array, " batch"]) -> UnitImages:
     return jax.vmap(jax.random.bernoulli)(keys, to_unit(images)).astype(np.float32)
 
 
-def clipped_error(
-    pixels: Float[jax.Array, "batch h w c"], truth: Images
-) -> Float[jax.Array, " batch"]:
-    """Each image's squared error in [-1, 1], for pixels that will be clipped to that range.
+def clipped_misses(pixels: Float[jax.Array, "*shape"], truth: Images) -> Float[jax.Array, "*shape"]:
+    """Each value's error in [-1, 1], for pixels that will be clipped to that range.
 
     Overshooting a black or white pixel costs nothing. Unlike a tanh, nothing saturates.
     """
-    pixels, truth = (a.reshape(len(pixels), -1) for a in (pixels, 2 * to_unit(truth) - 1))
-    hidden = (abs(truth) > 0.99) & (pixels * truth > 1)
-    return jax.numpy.square(jax.numpy.where(hidden, 0, pixels - truth)).mean(1)
+    truth = 2 * to_unit(truth) - 1
+    return jax.numpy.where((abs(truth) > 0.99) & (pixels * truth > 1), 0, pixels - truth)
+
+
+def clipped_error(
+    pixels: Float[jax.Array, "batch h w c"], truth: Images
+) -> Float[jax.Array, " batch"]:
+    """Each image's mean square of `clipped_misses`."""
+    misses = clipped_misses(*(a.reshape(len(pixels), -1) for a in (pixels, truth)))
+    return jax.numpy.square(misses).mean(1)

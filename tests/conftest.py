@@ -61,7 +61,7 @@ def spots():
 
 @pytest.fixture(scope="session")
 def tiny_settings(tmp_path_factory):
-    """Overrides of configs/images.py for a run that takes moments."""
+    """Overrides of configs/images.py for a run that takes moments, trained as in the paper."""
     path = tmp_path_factory.mktemp("data") / "spots.npz"
     np.savez(path, **moving_spots())
     return {
@@ -69,6 +69,13 @@ def tiny_settings(tmp_path_factory):
         "data.split_by": "paper",
         "model.widths": "4,8",
         "model.latent_dim": 6,
+        "model.network": "cnn",
+        "model.colour_weight": 1,
+        "train.optimiser": "adam",
+        "train.learning_rate": 5e-4,
+        "train.adam_b2": 0.999,
+        "train.warmup": 0,
+        "train.average": False,
         "train.steps": 10,
         "train.batch_size": 8,
         "train.log_every": 1,

@@ -16,8 +16,9 @@ from interp_jax.config import load_config, override
 from interp_jax.data.ordering import shortest_path, with_recovered_t
 from interp_jax.experiment import assembly
 from interp_jax.models.pose import PoseModel
-from interp_jax.models.warp import WarpModel, _sampled
+from interp_jax.models.warp import WarpModel
 from interp_jax.nn.networks import Network
+from interp_jax.nn.warping import sampled
 
 
 @pytest.mark.parametrize("closed", [False, True])
@@ -73,7 +74,8 @@ def test_training_sees_no_held_out_item_and_without_labels_no_t(name, labels, sp
 )
 def test_best_follows_what_is_held_out(options, model, spots):
     summary = Sequences(**spots(), **options).summary()
-    assert type(assembly.build_model(load_config("best_images"), summary)) is model
+    config = override(load_config("best_images"), {"model.name": "best"})
+    assert type(assembly.build_model(config, summary)) is model
 
 
 def test_the_pose_turns_the_short_way_at_a_constant_speed():
@@ -93,7 +95,7 @@ def test_the_warp_is_bilinear_exact_at_the_ends_and_symmetric():
     shift = 2 * rng.normal(size=(3, 3, 5, 2))
     where = np.indices((3, 5)) + np.moveaxis(shift[0], -1, 0)
     truth = ndimage.map_coordinates(z1[0, ..., 0], where, order=1, mode="nearest")
-    assert_allclose(jax.jit(_sampled)(z1, jnp.asarray(shift))[0, ..., 0], truth, atol=1e-5)
+    assert_allclose(jax.jit(sampled)(z1, jnp.asarray(shift))[0, ..., 0], truth, atol=1e-5)
 
     variables = jax.jit(lambda key: model.init(key, np.zeros((1, 10, 19, 3)), method="initialise"))(
         jax.random.key(0)

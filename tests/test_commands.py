@@ -12,11 +12,12 @@ def mse(workdir):
     return {name: row["mse"]["mean"] for name, row in methods.items()}
 
 
-def test_quickstart_beats_the_nearer_end(run_main, tmp_path):
+def test_quickstart_reconstructs_well_and_turns_the_chairs(run_main, tmp_path):
     assert "STAND-IN" in run_main("--config=configs/quickstart.py", cwd=tmp_path)
     scores = mse(next((tmp_path / "runs").glob("quickstart-*")))
     assert scores["linear"] < 0.85 * scores["nearest"]
-    assert scores["reconstruction"] < 0.5 * scores["linear"]
+    assert scores["reconstruction"] < 0.03
+    assert scores["mlp"] < 0.55 * scores["crossfade"]
 
 
 def test_the_papers_config_runs_at_full_resolution(run_main, tmp_path):
@@ -27,7 +28,7 @@ def test_the_papers_config_runs_at_full_resolution(run_main, tmp_path):
 
 
 def test_coil_learns_and_prints_its_period(run_main, real_data, tmp_path):
-    settings = {"data.path": real_data("coil-100"), "train.steps": 300, "eval.triplets": 400}
+    settings = {"data.path": real_data("coil-100"), "train.steps": 100, "eval.triplets": 400}
     output = run_main(
         "--config=configs/images.py:small", f"--workdir={tmp_path}", settings=settings
     )

@@ -95,7 +95,7 @@ def test_released_runs_keep_their_default_work_directories():
         "data.window": "90",
     }
     assert default_workdir(override(base(), changes)) == "runs/run-2975b81f"
-    changes = {"data.split_by": "paper", "data.split_version": 1}
+    changes = {"data.split_by": "paper", "data.split_version": 1, "model.name": "best"}
     assert (
         default_workdir(override(load_config("best_images:small"), changes))
         == "runs/best_images-27890d01"
@@ -127,7 +127,7 @@ def test_an_extra_key_is_refused_before_training():
         ("best_images", {"iat.labels": 5}, "iat.labels"),
         ("best_graph", {"model.latent_dim": 8}, "model.latent_dim applies to .*, not to timeline"),
         ("best_graph", {"train.kl_weight": 1}, "train.kl_weight"),
-        ("images", {"model.hidden_dim": 8}, "applies to gvae, timeline, not to vae"),
+        ("images", {"model.hidden_dim": 8}, "applies to gvae, timeline, switch, not to vae"),
         ("images", {"model.options.depth": 8}, "a Flax module of your own"),
     ],
 )

@@ -29,11 +29,14 @@ def differences(config, data, loss, dtype=torch.float32, scale=1):
     return gaps.pop("loss"), max(gaps.values())
 
 
-@pytest.mark.parametrize("shape", [(64, 64, 3), (28, 45, 1)])
-def test_the_cnn_vae_equals_pytorch(shape):
+@pytest.mark.parametrize(
+    ("name", "shape"),
+    [("shapenet", (64, 64, 3)), ("shapenet", (28, 45, 1)), ("images", (33, 40, 3))],
+)
+def test_the_cnn_vae_equals_pytorch(name, shape):
     from benchmarks.peers import networks, weights
 
-    config = override(load_config("shapenet"), {"train.batch_size": 8, "model.latent_dim": 32})
+    config = override(load_config(name), {"train.batch_size": 8, "model.latent_dim": 32})
     data = steps.noise_sequences(shape)
     # float64, so that what is left is our rounding alone.
     loss, gradients = differences(config, data, "image_losses:vae", torch.float64)

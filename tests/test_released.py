@@ -61,6 +61,22 @@ def test_the_command_that_began_a_released_run_continues_it_on_its_split(tmp_pat
     assert interp_jax.load("folder").read_data().split_by == "view"
 
 
+def test_a_released_run_keeps_its_training_when_its_config_has_become_faster(tmp_path, monkeypatch):
+    unpack("0.3.0", tmp_path, monkeypatch)
+    begun = json.loads(Path("folder/experiment.json").read_text())["config"]
+    own = ("data.", "model.widths", "model.latent_dim", "train.batch_size", "train.log_every")
+    flags = {key: value for key, value in begun.items() if key.startswith(own)}
+    config = override(load_config("images:small"), flags | {"train.steps": 6})
+    assert (config.train.optimiser, config.model.network) == ("muon", "subpixel")
+    interp_jax.train_and_evaluate(config, "folder")
+    expected = np.genfromtxt("folder_continued.csv", delimiter=",", names=True)["loss"]
+    assert_allclose([row["loss"] for row in interp_jax.load("folder").history], expected, 1e-4)
+    with pytest.raises(
+        interp_jax.InputError, match=r"learning_rate is 0\.0005 there and 0\.1 here"
+    ):
+        interp_jax.train_and_evaluate(override(config, {"train.learning_rate": 0.1}), "folder")
+
+
 def test_a_released_run_whose_data_reads_differently_says_so_and_loads(tmp_path, monkeypatch):
     unpack("0.3.0", tmp_path, monkeypatch)
     Path("frames/frame23.png").unlink()

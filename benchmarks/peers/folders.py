@@ -4,12 +4,15 @@ import os
 from pathlib import Path
 
 import torch
-from torchvision import datasets, transforms
 
+from benchmarks.peers.pretrained import import_torchvision
 from benchmarks.worker import Entrant
 
 
 def read(folder: Path, size: int) -> Entrant:
+    import_torchvision()
+    from torchvision import datasets, transforms
+
     resize = transforms.Resize(size, transforms.InterpolationMode.LANCZOS)
 
     def work() -> torch.Tensor:

@@ -24,6 +24,10 @@ def errors(w: Weights, s: Settings, z: Tensor, x: Tensor, side: dict | None = No
     pixels = net.render(w["decoder"], z, x.shape[1:], side)
     if s["model.likelihood"] == "bernoulli":
         terms = F.binary_cross_entropy_with_logits(2 * pixels, x, reduction="none")
+    elif s["model.network"] == "subpixel":
+        truth, weight = 2 * x - 1, s["model.colour_weight"]
+        misses = torch.where((truth.abs() > 0.99) & (pixels * truth > 1), 0, pixels - truth)
+        terms = weight * misses**2 - (weight - 1) * misses.mean(1, keepdim=True) ** 2
     else:
         terms = F.mse_loss(pixels.tanh(), 2 * x - 1, reduction="none")
     return terms.mean((1, 2, 3))

@@ -75,7 +75,8 @@ def render(
         x = grid(dense(w["project"], z), (len(layers[-1]["kernel"]), *sizes[-1]))
     else:
         x = activated(w["project"], dense(w["project"]["linear"], z))
-    for level in reversed(range(0 if convolutional else 1, len(layers))):
+    last_is_dense = "pixel_kernel" not in layers[0]
+    for level in reversed(range(int(last_is_dense), len(layers))):
         layer = layers[level]
         if convolutional:
             padding = [1 - n % 2 for n in sizes[level]]
@@ -86,8 +87,12 @@ def render(
         if side and level in side:
             joined = dense(w[f"side{level}"], side[level])
             x = x + (grid(joined, x.shape[1:]) if convolutional else joined)
-    if convolutional:
+    if not last_is_dense:
         return F.conv2d(x, layers[0]["pixel_kernel"], layers[0]["pixel_bias"], padding=1)
+    if convolutional:  # 2 x 2 pixels from each cell
+        cells = dense(layers[0], x.permute(0, 2, 3, 1)).unflatten(3, (2, -1)).transpose(2, 3)
+        pixels = cells.reshape(len(x), 2 * x.shape[2], -1, shape[0])
+        return pixels[:, : shape[1], : shape[2]].permute(0, 3, 1, 2)
     return grid(dense(layers[0], x), shape)
 
 

@@ -10,6 +10,7 @@ from torch import Tensor
 from torch.utils.flop_counter import FlopCounterMode
 
 from benchmarks import draws
+from benchmarks.peers.muon import muon
 from benchmarks.peers.weights import Weights, gradients, leaves, parameters, to_torch
 from benchmarks.worker import Entrant
 
@@ -61,8 +62,12 @@ def steps(
     arguments = (weights, tensors(data), settings | {"dtype": torch.float32, "compiled": compiled})
     trained, adversarial = parameters(weights), "critic" in weights
     betas = (0.5 if adversarial else 0.9, settings["train.adam_b2"])
-    optimiser = torch.optim.Adam(trained, settings["train.learning_rate"], betas, fused=True)
-    live = [tensor for _, tensor in leaves(weights) if adversarial or "topics" in weights]
+    rate, uses_muon = settings["train.learning_rate"], settings["train.optimiser"] == "muon"
+    vectors = [tensor for tensor in trained if tensor.ndim == 1 or not uses_muon]
+    optimiser = torch.optim.Adam(vectors, rate, betas, fused=True)
+    step_matrices = uses_muon and muon([own for own in trained if own.ndim > 1], rate, compiled)
+    averaged = adversarial or "topics" in weights or settings["train.average"]
+    live = [tensor for _, tensor in leaves(weights) if averaged]
     average = [tensor.detach().clone() for tensor in live]
 
     def work() -> None:
@@ -72,6 +77,8 @@ def steps(
             if most := settings["train.max_gradient_norm"]:
                 torch.nn.utils.clip_grad_norm_(trained, most, foreach=True)
             optimiser.step()
+            if step_matrices:
+                step_matrices()
             if average:
                 with torch.no_grad():
                     torch._foreach_lerp_(average, live, 0.01)

@@ -9,7 +9,7 @@ from interp_jax.config import base
 
 
 def get_sweep(config: ConfigDict) -> list[dict]:
-    # As in the paper, the convolutions stop at 2 x 2 pixels.
+    # As in the paper, the convolutions go no further than 2 x 2 pixels.
     depth = max(3, (config.data.image_size - 1).bit_length() - 1)
     # At the paper's D = 512, a batch of 40 says nothing about DIP's covariance.
     common = {

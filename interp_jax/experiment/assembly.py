@@ -52,7 +52,8 @@ def build_model(config: ConfigDict, summary: Summary) -> Model:
 
 
 def build_objective(config: ConfigDict, summary: Summary) -> Objective:
-    return model_spec(config, summary).objective(config, build_model(config, summary))
+    objective = model_spec(config, summary).objective(config, build_model(config, summary))
+    return objective._replace(averaged=objective.averaged or config.train.average)
 
 
 def training_data(config: ConfigDict, data: Sequences) -> dict[str, Any]:

@@ -7,8 +7,15 @@ from typing import Any
 
 from ml_collections import ConfigDict
 
-from interp_jax import config as configs
-from interp_jax.config import OPTIONS, base, flatten, override, unknown_key
+from interp_jax.config import (
+    OPTIONS,
+    base,
+    flatten,
+    override,
+    shipped_settings,
+    unknown_key,
+    with_loss_chosen,
+)
 from interp_jax.data.readers import registry
 from interp_jax.data.splits import SPLITS
 from interp_jax.errors import InputError, check_values
@@ -20,6 +27,7 @@ from interp_jax.models.spec import Summary
 from interp_jax.nn import networks
 from interp_jax.nn.layers import ACTIVATIONS
 from interp_jax.objectives import iat
+from interp_jax.objectives.optimisers import OPTIMISERS
 
 _CHOICES: dict[str, Collection[str]] = {
     "model.network": networks.KINDS,
@@ -27,8 +35,9 @@ _CHOICES: dict[str, Collection[str]] = {
     "train.t": ("given", "recovered"),
     "model.activation": ACTIVATIONS,
     "model.dtype": ("float32", "bfloat16"),
+    "train.optimiser": OPTIMISERS,
     "train.split": ("train", "all"),
-    "iat.loss": ("none", *iat.LOSSES),
+    "iat.loss": ("none", "auto", *iat.LOSSES),
     "iat.interpolator": INTERPOLATORS,
     "eval.split": (*SPLITS, "all"),
     "eval.paths": PATHS,
@@ -41,6 +50,9 @@ _RANGES = {
     "model.latent_dim": (1, 65_536),
     "model.rank": (0, 65_536),
     "model.widths": (1, 8192),
+    "model.colour_weight": (0, math.inf),
+    "train.weight_decay": (0, math.inf),
+    "train.warmup": (0, 10**9),
     "train.kl_warmup": (0, 10**9),
     "eval.item_count": (1, 10**6),
     "eval.samples": (1, 10**5),
@@ -81,10 +93,12 @@ def check(config: ConfigDict) -> None:
     check_values(settings, _CHOICES, _RANGES)
     if not config.model.widths:
         raise InputError("model.widths needs at least one layer")
+    if config.train.weight_decay and config.train.optimiser != "muon":
+        raise InputError("train.weight_decay needs train.optimiser=muon; set it to 0")
     if config.train.patience and not config.train.validate_every:
         raise InputError("train.patience needs validation scores: set train.validate_every")
     if config.model.name not in ALIASES:
-        find_spec(config.model.name).check(config)
+        find_spec(config.model.name).check(with_loss_chosen(config))
 
 
 def _check_option(key: str, value: Any) -> None:
@@ -105,7 +119,7 @@ def refuse_unread_settings(config: ConfigDict, summary: Summary) -> None:
     """
     name, spec = resolve(config.model.name, summary), model_spec(config, summary)
     read = set(spec.keys) - set(spec.ignores(build_model(config, summary)))
-    usual = [flatten(base()), *_shipped_settings(config.name)]
+    usual = [flatten(base()), *shipped_settings(config.name)]
     for key, value in flatten(config).items():
         if key in read or any(key in own and own[key] == value for own in usual):
             continue
@@ -113,9 +127,3 @@ def refuse_unread_settings(config: ConfigDict, summary: Summary) -> None:
             raise InputError(f"{key} applies to a Flax module of your own, not to {name}")
         if readers := [other for other, own in MODELS.items() if key in own.keys]:
             raise InputError(f"{key} applies to {', '.join(readers)}, not to {name}")
-
-
-def _shipped_settings(name: str) -> list[dict[str, Any]]:
-    """Those of both variants of the shipped config of that name, if there is one."""
-    files = [file for file in configs.shipped_configs().glob("*.py") if file.stem == name]
-    return [flatten(configs.load_config(f"{f}:{size}")) for f in files for size in ("", "small")]

@@ -13,7 +13,7 @@ import jax
 from etils import epath
 from ml_collections import ConfigDict
 
-from interp_jax.config import default_workdir, override
+from interp_jax.config import default_workdir, override, with_loss_chosen
 from interp_jax.data.cache import release
 from interp_jax.data.description import describe
 from interp_jax.data.readers.registry import read_data
@@ -24,6 +24,7 @@ from interp_jax.evaluation.program_memory import make_room
 from interp_jax.evaluation.results import RunResults
 from interp_jax.experiment import assembly
 from interp_jax.experiment.checks import check, refuse_unread_settings
+from interp_jax.experiment.precompile import compiling_interpolators
 from interp_jax.experiment.run import load_experiment
 from interp_jax.experiment.scoring import check_scorable, encoding_once, score_run
 from interp_jax.experiment.validation import validator
@@ -86,7 +87,8 @@ def train_and_evaluate(
     with contextlib.ExitStack() as lock:
         step, folder = _claim(job, lock, eval_only)
         if step < config.train.steps and not eval_only:
-            _train([job])
+            with compiling_interpolators(experiment, data):
+                _train([job])
         del job
         with full_precision():
             run = encoding_once(load_experiment(path, experiment), data)
@@ -124,7 +126,7 @@ def _prepare(
     """Refuses all that it can before anything is written. `place` is given the training data."""
     refuse_faulty_jaxlib()
     check(config)
-    config = continuing(config, path)
+    config = with_loss_chosen(continuing(config, path))
     make_room()
     data = read_data(config.data, config.seed)
     check_scorable(config, data)
@@ -187,7 +189,7 @@ def is_finished(config: ConfigDict, workdir: str | PathLike[str]) -> bool:
     path = locate(workdir)
     if not (path / "results.json").exists():
         return False
-    config = continuing(config, path)
+    config = with_loss_chosen(continuing(config, path))
     data = read_data(config.data, config.seed)
     experiment, step = experiment_on(config, data, path), scored_step(path)
     refuse_another(path, experiment)

@@ -11,7 +11,7 @@ import filelock
 from etils import epath
 from ml_collections import ConfigDict
 
-from interp_jax.config import base, flatten, identity, override
+from interp_jax.config import base, flatten, identity, override, shipped_settings
 from interp_jax.data.sequences import Sequences
 from interp_jax.errors import InputError
 from interp_jax.files import is_remote, locate, write_whole
@@ -33,6 +33,16 @@ _OUTPUTS = (
     "report.html",
 )
 _LONGEST_NAME = 100
+# What the shipped configs have set differently since format 1.
+_RETUNED = (
+    *(f"model.{key}" for key in ("network", "widths", "latent_dim", "hidden_dim", "colour_weight")),
+    *(f"train.{key}" for key in ("optimiser", "learning_rate", "warmup", "average", "adam_b2")),
+    *(f"train.{key}" for key in ("steps", "batch_size", "kl_weight", "max_gradient_norm")),
+    "model.edge_balance",
+    "train.weight_decay",
+    "iat.loss",
+    "iat.batch_size",
+)
 
 
 class Experiment(NamedTuple):
@@ -89,13 +99,23 @@ def write_experiment(workdir: epath.Path, experiment: Experiment, names: Mapping
 
 
 def continuing(config: ConfigDict, workdir: epath.Path) -> ConfigDict:
-    """`config`, with the split of the run in `workdir` if that run began under format 1."""
-    if not is_started(workdir) or (there := read_experiment(workdir).config.data).split_version > 1:
+    """`config`, with the split and the training of the run in `workdir` if it began under format 1.
+
+    The shipped configs have changed since. What the user set differently from them stays as set.
+    """
+    if not is_started(workdir) or (there := read_experiment(workdir).config).data.split_version > 1:
         return config
-    # These two meant the same then.
-    alike = {there.split_by, config.data.split_by} <= {"auto", "paper"}
-    split_by = there.split_by if alike else config.data.split_by
-    return override(config, {"data.split_version": 1, "data.split_by": split_by})
+    kept: dict[str, Any] = {"data.split_version": 1}
+    if {there.data.split_by, config.data.split_by} <= {"auto", "paper"}:  # the same, then
+        kept["data.split_by"] = there.data.split_by
+    old, new = flatten(there), flatten(config)
+    if new["model.name"] == "auto" and old["model.name"] in ("best", "timeline"):
+        kept["model.name"] = old["model.name"]
+    if old["train.optimiser"] != new["train.optimiser"]:
+        variants = shipped_settings(config.name)
+        unchanged = ([key for key in _RETUNED if new[key] == own[key]] for own in variants)
+        kept |= {key: old[key] for key in max(unchanged, key=len, default=[])}
+    return override(config, kept)
 
 
 def scored_step(workdir: epath.Path) -> int:

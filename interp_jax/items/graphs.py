@@ -40,6 +40,8 @@ class GraphKind(ItemKind):
         f"stay {SUREST:g} away from 0 and 1."
     )
     thresholded = True
+    best_in_paper = "slerp"
+    enough_labels_in_paper = 25
     drawing_note = (
         "Each picture is an adjacency matrix at its row's threshold: sources run down and targets "
         "across, in order of first appearance."

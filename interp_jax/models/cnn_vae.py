@@ -29,7 +29,7 @@ from interp_jax.nn.layers import dense, mean_head
 from interp_jax.nn.networks import Decoder, Network, descend
 from interp_jax.nn.shard import Shard
 from interp_jax.objectives.iat import elbo_with_iat
-from interp_jax.pixels import Images, UnitImages, binarised, to_unit
+from interp_jax.pixels import Images, UnitImages, binarised, clipped_misses, to_unit
 
 LIKELIHOODS = ("gaussian", "bernoulli")
 Codes = Float[Array, "batch d"]
@@ -66,6 +66,7 @@ class CnnVae(FlatVae):
     latent_dim: int = 512
     rank: int = 0
     likelihood: str = "gaussian"
+    colour_weight: float = 1.0
 
     @property
     def latent_shape(self) -> tuple[int, ...]:
@@ -79,7 +80,7 @@ class CnnVae(FlatVae):
         return self.encoder(x, shard)
 
     def render(self, z: Codes, shard: Shard | None = None) -> Float[Array, "batch h w c"]:
-        """The pixels before their tanh."""
+        """The pixels before they are brought into [-1, 1]."""
         return self.decoder(z, shard)
 
     def from_code(self, code: Codes) -> Float[Array, "batch _z"]:
@@ -89,21 +90,41 @@ class CnnVae(FlatVae):
     def decode(self, z: Codes, shard: Shard | None = None) -> UnitImages:
         if z.shape[1:] != self.latent_shape:
             raise ValueError(f"expected a batch of {self.latent_shape} codes, got {z.shape}")
-        return (jnp.tanh(self.render(self.from_code(z), shard)) + 1) / 2
+        return self._shades(self.render(self.from_code(z), shard))
+
+    @property
+    def _clips(self) -> bool:
+        """A tanh learns black and white slowly. Only the paper's networks, and chances, keep it."""
+        return self.network.kind == "subpixel" and self.likelihood == "gaussian"
+
+    def _shades(self, pixels: Float[Array, "*shape"]) -> Float[Array, "*shape"]:
+        return ((pixels.clip(-1, 1) if self._clips else jnp.tanh(pixels)) + 1) / 2
 
     def error(self, z: Codes, x: Images, shard: Shard | None = None) -> Float[Array, " batch"]:
-        """Each image's mean squared error in [-1, 1], or its mean cross-entropy."""
+        """Each image's mean squared error in [-1, 1], or its mean cross-entropy.
+
+        In training, an error in colour counts `colour_weight` times as much as one in brightness.
+        """
         pixels, truth = (a.reshape(len(z), -1) for a in (self.render(z, shard), to_unit(x)))
         if self.likelihood == "bernoulli":
             return optax.sigmoid_binary_cross_entropy(2 * pixels, truth).mean(1)
-        return 4 * jnp.square((jnp.tanh(pixels) + 1) / 2 - truth).mean(1)
+        training = shard is not None
+        if training and self._clips:
+            misses = clipped_misses(pixels, truth)
+        else:
+            misses = 2 * (self._shades(pixels) - truth)
+        error = jnp.square(misses).mean(1)
+        if not training or self.colour_weight == 1 or x.shape[-1] == 1:
+            return error
+        brightness = jnp.square((misses[:, 0::3] + misses[:, 1::3] + misses[:, 2::3]) / 3).mean(1)
+        return brightness + self.colour_weight * (error - brightness)
 
 
 def builder(module: type[CnnVae], *settings: str) -> Callable[..., CnnVae]:
     """`ModelSpec.build` for a subclass that also has these `model` settings as fields."""
 
     def build(config: ConfigDict, summary: Summary, **fields: Any) -> CnnVae:
-        names = ("latent_dim", "rank", "likelihood", *settings)
+        names = ("latent_dim", "rank", "likelihood", "colour_weight", *settings)
         fields |= {name: config.model[name] for name in names}
         return module(Network.of(config.model, summary["shape"]), **fields)
 
@@ -148,7 +169,8 @@ def _likelihood_and_parts(trained: TrainedModel, z: Float[np.ndarray, "items d"]
     }
 
 
-VAE_SETTINGS = ("model.latent_dim", "model.likelihood", *NETWORK_SETTINGS, *ELBO_SETTINGS)
+_PIXEL_SETTINGS = ("model.likelihood", "model.colour_weight")
+VAE_SETTINGS = ("model.latent_dim", *_PIXEL_SETTINGS, *NETWORK_SETTINGS, *ELBO_SETTINGS)
 # The other image VAEs change fields of this.
 IMAGE_VAE = ModelSpec(
     kinds=("images",),

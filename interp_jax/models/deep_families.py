@@ -29,7 +29,6 @@ from interp_jax.objectives.objective import (
     Parts,
     Step,
     Variables,
-    adam,
 )
 
 SETTINGS = {"layers": 3, "latents": ("gamma",), "weights": "gamma"}
@@ -287,7 +286,7 @@ def objective(config: ConfigDict, model: Def) -> Objective:
             "weight_kl": weights / tokens,
         }, {}
 
-    return Objective(init, loss, ("loss", "rows", "weight_kl"), adam(config), averaged=True)
+    return Objective(init, loss, ("loss", "rows", "weight_kl"), optimiser_of(config), averaged=True)
 
 
 def build(config: ConfigDict, summary: Summary) -> Def:

@@ -16,7 +16,6 @@ from interp_jax.objectives.elbo import PARTS, Elbo, Weight, elbo, elbo_parts
 from interp_jax.objectives.objective import (
     Objective,
     Parts,
-    adam,
 )
 
 SETTINGS = {"dip": "i", "dip_weights": (10.0, 100.0)}
@@ -50,7 +49,7 @@ class Dip(NamedTuple):
 
 def objective(config: ConfigDict, model: Any) -> Objective:
     loss = Dip(config.model.dip, *map(float, config.model.dip_weights)).batch_loss
-    return elbo(model, Elbo.of(config), adam(config), loss, (*PARTS, "covariance"))
+    return elbo(model, Elbo.of(config), optimiser_of(config), loss, (*PARTS, "covariance"))
 
 
 def rules(config: ConfigDict) -> Rules:

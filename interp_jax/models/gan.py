@@ -21,7 +21,8 @@ from interp_jax.nn import convolution
 from interp_jax.nn.layers import dense
 from interp_jax.nn.networks import Decoder, Network
 from interp_jax.nn.shard import Shard, local_shard, whole_batch
-from interp_jax.objectives.objective import Objective, Parts, Step, Variables, adam, initialiser
+from interp_jax.objectives.objective import Objective, Parts, Step, Variables, initialiser
+from interp_jax.objectives.optimisers import optimiser_of
 from interp_jax.pixels import Images, UnitImages, to_unit
 
 SETTINGS = {"prior": "gaussian", "critic_rate": 1.0}
@@ -51,7 +52,7 @@ class CriticFeatures(nn.Module):
     def __call__(self, x: Images, shard: Shard) -> Float[Array, "batch n"]:
         grid = self.network.centred(x)
         for level, width in enumerate(self.network.widths):
-            if self.network.kind == "cnn" and max(grid.shape[1:3]) > 2:
+            if self.network.kind != "mlp" and max(grid.shape[1:3]) > 2:
                 kernel = self.param(f"kernel{level}", _he, (3, 3, grid.shape[-1], width))
                 bias = self.param(f"bias{level}", nn.initializers.zeros, (1, 1, 1, width))
                 grid = convolution.down(grid, kernel.astype(grid.dtype)) + bias.astype(grid.dtype)
@@ -149,7 +150,10 @@ def objective(config: ConfigDict, model: Any) -> Objective:
 
     # Momentum makes two players overshoot each other.
     optimiser = optax.partition(
-        {"generator": adam(config, 0.5), "critic": adam(config, 0.5, config.model.critic_rate)},
+        {
+            "generator": optimiser_of(config, 0.5),
+            "critic": optimiser_of(config, 0.5, config.model.critic_rate),
+        },
         lambda params: {name: "critic" if name == "critic" else "generator" for name in params},
     )
     return Objective(

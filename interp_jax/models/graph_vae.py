@@ -1,6 +1,9 @@
 """The paper's VAE for directed graphs (eq. 6 to 8). Every node has a latent of its own."""
 
-from jaxtyping import Array, Float
+import functools
+
+import jax.numpy as jnp
+from jaxtyping import Array, Bool, Float
 from ml_collections import ConfigDict
 
 from interp_jax.distributions.gaussian import Gaussian
@@ -15,6 +18,8 @@ from interp_jax.objectives.elbo import Elbo
 from interp_jax.objectives.iat import elbo_with_iat
 from interp_jax.objectives.objective import Objective
 
+SETTINGS = {"edge_balance": 1.0}
+
 
 class GraphVae(FlatVae):
     nodes: int
@@ -22,6 +27,7 @@ class GraphVae(FlatVae):
     rank: int = 0
     hidden_dim: int = 512
     dtype: str = "float32"
+    edge_balance: float = 1.0
 
     @property
     def latent_shape(self) -> tuple[int, ...]:
@@ -41,12 +47,27 @@ class GraphVae(FlatVae):
 
     def error(self, z: Codes, x: Snapshots, shard: Shard | None = None) -> Float[Array, " batch"]:
         """Each snapshot's class-weighted cross-entropy when decoded from `z`."""
-        return weighted_bce(balancing_weights, self.decode(z), x)
+        partly = functools.partial(_partly_balancing_weights, self.edge_balance)
+        weigh = balancing_weights if self.edge_balance == 1 else partly
+        return weighted_bce(weigh, self.decode(z), x)
+
+
+def _partly_balancing_weights(
+    balance: float, edges: Bool[Array, " edges"], nodes: int, pairs: int
+) -> Float[Array, " 2"]:
+    """An edge outweighs another pair by their ratio in number, to the power `balance`.
+
+    At 1 a false edge costs next to nothing, though eIoU counts it as it does a missed one. A nearly
+    empty snapshot is weighed as if it had an edge for each node, or it would drown the others.
+    """
+    count = jnp.maximum(edges.sum(), nodes)
+    return jnp.array([1, (count / jnp.maximum(pairs - count, 1)) ** balance]) / (2 * count)
 
 
 def build(config: ConfigDict, summary: Summary) -> GraphVae:
     own = config.model
-    return GraphVae(summary["nodes"], own.latent_dim, own.rank, own.hidden_dim, own.dtype)
+    sizes = (summary["nodes"], own.latent_dim, own.rank, own.hidden_dim)
+    return GraphVae(*sizes, own.dtype, own.edge_balance)
 
 
 def objective(config: ConfigDict, model: GraphVae) -> Objective:
@@ -64,6 +85,8 @@ SPEC = ModelSpec(
     build=build,
     objective=objective,
     reads=("model.latent_dim", "model.rank", "model.hidden_dim", "model.dtype", *ELBO_SETTINGS),
+    settings=SETTINGS,
+    ranges={"model.edge_balance": (0, 1.0)},
     rules=rules,
     baseline=True,
 ).with_iat()

@@ -11,7 +11,8 @@ from interp_jax.models.cnn_vae import builder
 from interp_jax.models.hierarchy import Conditional, Hierarchy, layer_sample, layered_draw, standard
 from interp_jax.nn.shard import Shard
 from interp_jax.objectives.elbo import Elbo, elbo
-from interp_jax.objectives.objective import Objective, adam
+from interp_jax.objectives.objective import Objective
+from interp_jax.objectives.optimisers import optimiser_of
 from interp_jax.pixels import Images
 
 # Without a warm-up, the upper layers are switched off before they become useful.
@@ -41,7 +42,7 @@ class Lvae(Hierarchy):
 
 
 def objective(config: ConfigDict, model: Lvae) -> Objective:
-    return elbo(model, Elbo.of(config, usual_warmup=_USUAL_WARMUP), adam(config))
+    return elbo(model, Elbo.of(config, usual_warmup=_USUAL_WARMUP), optimiser_of(config))
 
 
 SPEC = hierarchy.HIERARCHY._replace(build=builder(Lvae, "layers"), objective=objective)

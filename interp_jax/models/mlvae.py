@@ -17,7 +17,8 @@ from interp_jax.models.cnn_vae import IMAGE_VAE, CnnVae, builder
 from interp_jax.models.spec import Items, Rules
 from interp_jax.nn.shard import Shard, local_shard
 from interp_jax.objectives.elbo import PARTS, Elbo, elbo_parts, observed
-from interp_jax.objectives.objective import Objective, Parts, Step, adam, objective_of
+from interp_jax.objectives.objective import Objective, Parts, Step, objective_of
+from interp_jax.objectives.optimisers import optimiser_of
 from interp_jax.objectives.sampling import group_table, same_group
 
 SETTINGS = {"style_dim": 2, "group_size": 4, "label": "auto"}
@@ -65,7 +66,7 @@ def objective(config: ConfigDict, model: MlVae) -> Objective:
         draw = draw._replace(kl=(draw.kl[0] / jnp.bincount(slots, length=groups)[slot], draw.kl[1]))
         return elbo_parts(draw, bound.error(draw.z, x, shard), shard, settings.kl_weight_at(step))
 
-    return objective_of(model, batch_loss, PARTS, adam(config))
+    return objective_of(model, batch_loss, PARTS, optimiser_of(config))
 
 
 def groups(config: ConfigDict, data: Sequences, items: Items) -> dict[str, Any]:

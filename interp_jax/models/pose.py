@@ -15,7 +15,8 @@ from interp_jax.models.spec import NETWORK_SETTINGS, Items, ModelSpec, Rules, Su
 from interp_jax.nn.layers import Hidden, dense
 from interp_jax.nn.networks import Decoder, Network
 from interp_jax.nn.shard import Shard, local_shard
-from interp_jax.objectives.objective import Objective, Parts, Step, adam, objective_of
+from interp_jax.objectives.objective import Objective, Parts, Step, objective_of
+from interp_jax.objectives.optimisers import optimiser_of
 from interp_jax.objectives.sampling import group_table, same_group, t_fractions
 from interp_jax.pixels import Images, UnitImages, clipped_error
 
@@ -133,7 +134,7 @@ def objective(config: ConfigDict, model: PoseModel) -> Objective:
         pixels = bound.render(bound.content(data["items"][others], shard), angle, shard)
         return {"loss": shard.mean(clipped_error(pixels, data["items"][chosen]))}
 
-    return objective_of(model, batch_loss, ("loss",), adam(config), averaged=True)
+    return objective_of(model, batch_loss, ("loss",), optimiser_of(config), averaged=True)
 
 
 def build(config: ConfigDict, summary: Summary) -> PoseModel:

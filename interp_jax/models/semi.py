@@ -32,7 +32,8 @@ from interp_jax.nn.layers import ACTIVATIONS, dense
 from interp_jax.nn.networks import Decoder, Network, descend
 from interp_jax.nn.shard import Shard, joined, local_shard
 from interp_jax.objectives.elbo import Elbo, draw_batch, observed
-from interp_jax.objectives.objective import Objective, Parts, Step, adam, objective_of
+from interp_jax.objectives.objective import Objective, Parts, Step, objective_of
+from interp_jax.objectives.optimisers import optimiser_of
 from interp_jax.pixels import Images
 
 SETTINGS = {"label": "auto", "labels": 0, "label_weight": 100.0}
@@ -188,7 +189,7 @@ def objective(config: ConfigDict, model: SemiVae) -> Objective:
         total = error + settings.kl_weight_at(step) * kl + settings.kl_weight * weight * supervision
         return dict(zip(_PARTS, (total, error, kl, supervision), strict=True))
 
-    return objective_of(model, batch_loss, _PARTS, adam(config))
+    return objective_of(model, batch_loss, _PARTS, optimiser_of(config))
 
 
 def build(config: ConfigDict, summary: Summary) -> CnnVae:

@@ -16,7 +16,8 @@ from interp_jax.models.model import Interpolant
 from interp_jax.models.spec import ModelSpec, Summary
 from interp_jax.nn.graph_layers import degrees
 from interp_jax.nn.shard import local_shard
-from interp_jax.objectives.objective import Objective, Parts, Step, Variables, adam, initialiser
+from interp_jax.objectives.objective import Objective, Parts, Step, Variables, initialiser
+from interp_jax.objectives.optimisers import optimiser_of
 from interp_jax.objectives.sampling import t_fractions
 
 # Embeddings change slowly. A node's two scalar gates, which switch it on and off, change fast.
@@ -96,7 +97,7 @@ def objective(config: ConfigDict, model: Timeline) -> Objective:
         factors = model.apply(variables, data["place"][chosen, None], method="decode")
         return {"loss": shard.mean(weighted_bce(_per_edge, factors, data["items"][chosen]))}, {}
 
-    return Objective(init, loss, ("loss",), adam(config), averaged=True)
+    return Objective(init, loss, ("loss",), optimiser_of(config), averaged=True)
 
 
 def build(config: ConfigDict, summary: Summary) -> Timeline:

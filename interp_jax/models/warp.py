@@ -12,34 +12,21 @@ from ml_collections import ConfigDict
 from interp_jax.distributions.posterior import split_rows
 from interp_jax.models.model import Interpolant
 from interp_jax.models.spec import ModelSpec
-from interp_jax.nn.layers import Down, Up, dense
-from interp_jax.nn.networks import Network
+from interp_jax.nn.layers import dense
+from interp_jax.nn.networks import Network, u_net
 from interp_jax.nn.shard import Shard, local_shard
+from interp_jax.nn.warping import sampled
+from interp_jax.objectives.augmentation import Views, recoloured, stretched
 from interp_jax.objectives.iat import triplet_pool
-from interp_jax.objectives.objective import Objective, Parts, Step, adam, objective_of
-from interp_jax.pixels import Images, UnitImages, clipped_error, to_unit
+from interp_jax.objectives.objective import Objective, Parts, Step, objective_of
+from interp_jax.objectives.optimisers import optimiser_of
+from interp_jax.pixels import Images, UnitImages, clipped_error
 
 _CELL, _CHANNELS = 4, 16
 _WIDTHS = (32, 64, 96, 128)
 
 Codes = Float[Array, "batch rows columns channels"]
 Weights = Float[Array, " batch"]
-
-
-def _sampled(z: Codes, shift: Float[Array, "batch rows columns 2"]) -> Codes:
-    """Each cell takes the value `shift` cells away, bilinearly. The border repeats."""
-    batch, rows, columns, _ = z.shape
-    limit = np.array([rows - 1, columns - 1]).reshape(1, 1, 1, 2)
-    where = jnp.clip(np.moveaxis(np.indices((rows, columns)), 0, -1)[None] + shift, 0, limit)
-    corner = jnp.floor(where).astype(int)
-    items = np.arange(batch).reshape(-1, 1, 1)
-    total = jnp.zeros_like(z)
-    for offset in np.ndindex(2, 2):
-        offset_array = np.reshape(offset, (1, 1, 1, 2))
-        shares = jnp.where(offset_array, where - corner, 1 - (where - corner))
-        row, column = jnp.unstack(jnp.minimum(corner + offset_array, limit), axis=-1)
-        total += shares[..., :1] * shares[..., 1:] * z[items, row, column]
-    return total
 
 
 class Between(nn.Module):
@@ -60,19 +47,11 @@ class Between(nn.Module):
         views = jnp.concatenate([ends, weights * ends, ends[::-1], *context], axis=-1)
         own = nn.relu(dense(views, _WIDTHS[0], "view"))
 
-        grids = [own.sum(0)]
-        for level, width in enumerate(_WIDTHS[1:]):
-            grids.append(Down(width, "leaky_relu", name=f"down{level}")(grids[-1], shard))
-        grid = grids.pop()
-        grid += nn.relu(dense(grid.mean((1, 2), keepdims=True), grid.shape[-1], "whole"))
-        for level, skip in reversed(list(enumerate(grids))):
-            up = Up(skip.shape[-1], "leaky_relu", (skip.shape[1], skip.shape[2]), name=f"up{level}")
-            grid = up(grid, shard) + (skip if level else 0)
-
+        grid = u_net(own.sum(0), _WIDTHS[1:], shard)
         hidden = nn.relu(dense(own, _WIDTHS[0], "own") + dense(grid, _WIDTHS[0], "shared")[None])
         strength = jnp.tanh(8 * lam * (1 - lam)).reshape(-1, 1, 1, 1)
         heads = strength[None] * dense(hidden, 3, "heads")
-        moved = jax.vmap(_sampled)(ends, 4 * (1 - weights) * heads[..., :2])
+        moved = jax.vmap(sampled)(ends, 4 * (1 - weights) * heads[..., :2])
         fill = strength * dense(grid + hidden.sum(0), channels, "fill")
         return ((weights + heads[..., 2:] / 2) * moved).sum(0) + fill
 
@@ -114,26 +93,20 @@ class WarpModel(Interpolant):
         return self.decode(self.between(self.encode(x), self.encode(x), jnp.zeros(len(x))))
 
 
-def _stretched(key: PRNGKeyArray, length: int, bend: float) -> Int[Array, " length"]:
-    """Which rows or columns to take, for a random zoom and, by `bend`, an uneven stretch."""
-    zoom, shift, wave, phase = jax.random.uniform(key, (4,), minval=-1)
-    place = jnp.linspace(-1, 1, length)
-    place = place * 1.4**zoom + bend * (shift + wave * jnp.sin(3 * (place + phase)))
-    return jnp.rint((place.clip(-1, 1) + 1) / 2 * (length - 1)).astype(int)
-
-
-def _augmented(
-    keys: Key[Array, " 5"], views: Shaped[Array, "views h w c"]
-) -> Float[Array, "views h w c"]:
+def _augmented(keys: Key[Array, " 5"], views: Shaped[Array, "3 h w c"]) -> Views:
     """Stretches, mirrors and recolours all of the views alike."""
     _, height, width, channels = views.shape
-    columns = _stretched(keys[0], width, 0.0)
+
+    def places(key: PRNGKeyArray, length: int, bend: float) -> Int[Array, " length"]:
+        return jnp.rint(stretched(jax.random.uniform(key, (4,), minval=-1), length, bend)).astype(
+            int
+        )
+
+    columns = places(keys[0], width, 0.0)
     columns = jnp.where(jax.random.bernoulli(keys[1]), columns, columns[::-1])
-    stretched = views[:, _stretched(keys[2], height, 0.15)][:, :, columns]
-    views = jnp.asarray(to_unit(stretched))[..., jax.random.permutation(keys[3], channels)]
-    # This curve leaves black and white, the usual backgrounds, as they are.
+    order = jax.random.permutation(keys[3], channels)
     bend = jax.random.uniform(keys[4], minval=-0.9, maxval=0.9)
-    return views + bend * views * (1 - views)
+    return recoloured(views[:, places(keys[2], height, 0.15)][:, :, columns], order, bend)
 
 
 def objective(config: ConfigDict, model: WarpModel) -> Objective:
@@ -155,7 +128,7 @@ def objective(config: ConfigDict, model: WarpModel) -> Objective:
         return {"loss": error + miss, "reconstruction": error, "interpolation": miss}
 
     parts = ("loss", "reconstruction", "interpolation")
-    return objective_of(model, batch_loss, parts, adam(config), averaged=True)
+    return objective_of(model, batch_loss, parts, optimiser_of(config), averaged=True)
 
 
 SPEC = ModelSpec(

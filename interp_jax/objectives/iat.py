@@ -11,6 +11,7 @@ from jaxtyping import Array, Float, Int, PRNGKeyArray
 from ml_collections import ConfigDict
 
 from interp_jax.data.sequences import Sequences
+from interp_jax.data.splits import members_by_group
 from interp_jax.data.triplets import labelled_items, labelled_triplets
 from interp_jax.distributions.posterior import draw_from
 from interp_jax.errors import InputError
@@ -18,7 +19,8 @@ from interp_jax.interpolate import INTERPOLATORS
 from interp_jax.nn.latent_mlp import LatentMlp
 from interp_jax.nn.shard import joined, local_shard
 from interp_jax.objectives.elbo import PARTS, Elbo, batch_elbo, draw_batch, elbo, elbo_parts
-from interp_jax.objectives.objective import Objective, Parts, Step, Variables, adam, objective_of
+from interp_jax.objectives.objective import Objective, Parts, Step, Variables, objective_of
+from interp_jax.objectives.optimisers import optimiser_of
 from interp_jax.priors import for_prior
 
 LOSSES = ("latent", "decode", "mlp_latent", "mlp_decode")
@@ -26,6 +28,7 @@ Codes = Float[Array, "batch *latent"]
 Items = Int[np.ndarray, " items"]
 # Training draws from all triplets of the labelled items, or from this many if there are more.
 _TRIPLET_POOL = 10**6
+_FEWEST_TRIPLETS = 100
 
 
 class Supervision(NamedTuple):
@@ -119,7 +122,7 @@ def elbo_with_iat(
     config: ConfigDict, model: Any, settings: Elbo | None = None, *loss: Any
 ) -> Objective:
     """The ELBO, and `iat.loss` if it is set. `loss` is `elbo`'s `batch_loss` and `parts`."""
-    common = (model, settings or Elbo.of(config), adam(config))
+    common = (model, settings or Elbo.of(config), optimiser_of(config))
     if config.iat.loss == "none":
         return elbo(*common, *loss)
     return interpolation_aware(*common, Supervision.of(config, model.prior), *loss)
@@ -138,6 +141,23 @@ def triplet_pool(config: ConfigDict, data: Sequences, items: Items) -> dict[str,
     """The "triplets" that training draws from, as places in `items`, and their "lam"."""
     pool = labelled_triplets(data, items, config.iat.labels, _TRIPLET_POOL, config.seed)
     return {"triplets": np.searchsorted(items, pool.items).astype(np.int32), "lam": pool.lam}
+
+
+def triplets_like_those_scored(
+    config: ConfigDict, data: Sequences, items: Items
+) -> dict[str, np.ndarray]:
+    """`triplet_pool`, less the triplets that are longer than any stretch that is held out."""
+    pool = triplet_pool(config, data, items)
+    if data.split_by != "gap" or not (held_out := data.split != "train").any():
+        return pool
+    longest = max(
+        np.ptp(data.t[held_out][run]) for _, run in members_by_group(data.stretch[held_out])
+    )
+    first, _, last = data.t[items[pool["triplets"]]].T
+    spans = (last - first) % (data.period or np.inf)
+    # Where the training items are too far apart for that, the shortest triplets stand in.
+    kept = spans <= max(longest, np.sort(spans)[min(len(spans) // 10, _FEWEST_TRIPLETS)])
+    return {name: values[kept] for name, values in pool.items()}
 
 
 def training_triplets(config: ConfigDict, data: Sequences, items: Items) -> dict[str, np.ndarray]:

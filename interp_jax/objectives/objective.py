@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 import jax
 import optax
 from jaxtyping import Array, Float, Int, PRNGKeyArray
-from ml_collections import ConfigDict
 
 from interp_jax.nn.shard import DEVICE_AXIS
 
@@ -58,12 +57,3 @@ def objective_of(
 
 def initialiser(model: Any) -> Callable[[Any, PRNGKeyArray], Variables]:
     return lambda data, key: model.init(key, data["items"][:1], method="initialise")
-
-
-def adam(config: ConfigDict, b1: float = 0.9, speed: float = 1.0) -> optax.GradientTransformation:
-    """The optimiser that the `train` settings describe, at `speed` times their learning rate."""
-    train = config.train
-    plain = optax.adam(speed * train.learning_rate, b1=b1, b2=train.adam_b2)
-    if not train.max_gradient_norm:
-        return plain
-    return optax.chain(optax.clip_by_global_norm(train.max_gradient_norm), plain)

@@ -138,7 +138,9 @@ def _begin(
     """The step reached, the state, the logs so far, the data and the key of the steps."""
     latest = [checkpoints.latest(member.folder) for member in members]
     (step,) = {found.step if found else 0 for found in latest}
-    initialise = jax.jit(functools.partial(initial_state, objective))
+    # It runs once, and optimising it would take as long as compiling the step.
+    unoptimised = {"xla_backend_optimization_level": 0}
+    initialise = jax.jit(functools.partial(initial_state, objective), compiler_options=unoptimised)
     init_keys, keys = zip(*(jax.random.split(jax.random.key(m.seed)) for m in members), strict=True)
     states = [
         _resume(objective, found) if found else initialise(replicate(member.data), key)

@@ -1,5 +1,6 @@
 """The training state, and the compiled function that advances it on all devices."""
 
+import functools
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -25,6 +26,13 @@ def initial_state(objective: Objective, data: Any, key: PRNGKeyArray) -> State:
     if objective.averaged:
         variables = {**variables, AVERAGE: jax.tree.map(jnp.copy, variables)}
     return State(variables, objective.optimiser.init(variables["params"]))
+
+
+def _running_mean(rate: Array, new: Array, mean: Array) -> Array:
+    """Counters and indices are not averaged."""
+    if not jnp.issubdtype(new.dtype, jnp.floating):
+        return new
+    return (rate * new + (1 - rate) * mean).astype(new.dtype)
 
 
 def replicate(tree: Any) -> Any:
@@ -66,7 +74,8 @@ def make_advance(objective: Objective, stacked: bool = False) -> Callable[..., t
         }
         if objective.averaged:
             before = variables.pop(AVERAGE)
-            variables[AVERAGE] = optax.incremental_update(variables, before, 20 / (number + 20))
+            update = functools.partial(_running_mean, 20 / (number + 20))
+            variables[AVERAGE] = jax.tree.map(update, variables, before)
         return State(variables, optimiser), parts
 
     def steps(
