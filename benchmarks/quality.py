@@ -2,6 +2,7 @@
 
 python benchmarks/quality.py [--images PATH] [--citation FOLDER] [--only labels,graph] [--no_rivals]
 
+--config.KEY=VALUE changes a setting for all sides.
 Runs are kept under --root and resume. All sides of a row have the same splits and triplets.
 """
 
@@ -40,16 +41,16 @@ CONTESTS = {
         Side("citation:small", {"iat.loss": "mlp_decode"}, "mlp"),
     ),
     "graph_no_labels": (Side("best_graph:small", NO_LABELS, "linear"), Side("citation:small", {})),
-    "graph_gaps": (Side("best_graph:small", BY_GAP, "linear"),),
+    "graph_gaps": (Side("best_graph:small", BY_GAP, "own"),),
 }
 
 
-def errors(side: Side, path: str, seed: int, root: str) -> dict[str, float]:
+def errors(side: Side, given: dict[str, str], seed: int, root: str) -> dict[str, float]:
     """The MSE, or 1 - eIoU, of every row that is ranked."""
     from interp_jax.evaluation.metrics import METRICS, as_error
     from interp_jax.experiment.job import is_finished, train_and_evaluate
 
-    config = override(load_config(side.config), {**side.changes, "data.path": path, "seed": seed})
+    config = override(load_config(side.config), {**side.changes, **given, "seed": seed})
     workdir = default_workdir(config, root)
     if not is_finished(config, workdir):
         start = time.process_time()
@@ -67,12 +68,14 @@ def errors(side: Side, path: str, seed: int, root: str) -> dict[str, float]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--images", default="", help="default: the stand-in chairs")
-    parser.add_argument("--citation", default="", help="SNAP's files (default: download)")
+    parser.add_argument(
+        "--citation", default="", help="SNAP's folder, or another graph's edge list"
+    )
     parser.add_argument("--only", default=",".join(CONTESTS))
     parser.add_argument("--no_rivals", action="store_true", help="leave out the paper's methods")
     parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
     parser.add_argument("--root", default="runs")
-    flags = parser.parse_args()
+    flags, rest = parser.parse_known_args()
 
     import pandas as pd
 
@@ -89,9 +92,10 @@ def main() -> None:
     print(f"Images: {flags.images or 'STAND-IN chairs'}. Errors, with 95% intervals over seeds.")
     for name in flags.only.split(","):
         path = flags.citation if name.startswith("graph") else flags.images
+        given = {"data.path": path, **cli.config_overrides(rest)}
         sides = CONTESTS[name][: 1 if flags.no_rivals else None]
         tables = [
-            pd.DataFrame([errors(side, path, seed, flags.root) for seed in flags.seeds])
+            pd.DataFrame([errors(side, given, seed, flags.root) for seed in flags.seeds])
             for side in sides
         ]
         ours, *rivals = (

@@ -4,6 +4,8 @@
 
 Without `data.path`, or with the folder of SNAP's files, the data is the citation network. With no
 labels, add --config.train.t=recovered.
+
+The model is `switch` if stretches are held out, as they are by default, and `timeline` otherwise.
 """
 
 from ml_collections import ConfigDict
@@ -14,7 +16,7 @@ from interp_jax.config import base, is_small
 def get_config(variant: str = "") -> ConfigDict:
     config = base("best_graph")
     config.data.kind = "graph"
-    config.model.name = "timeline"
+    config.model.name = "auto"
     config.model.hidden_dim = 32 if is_small(variant) else 128
     config.train.steps = 500 if is_small(variant) else 2000
     config.train.batch_size = 8

@@ -5,8 +5,8 @@
 Without `data.path` the bundled stand-in chairs are used. With no labels, add
 --config.train.t=recovered; for objects never seen in training, --config.data.split_by=object.
 
-The model is `warp` if whole objects are held out, and `pose` otherwise.
-Only `pose` reads `model.latent_dim` and `model.widths`.
+The model is `motion` if stretches are held out, as for a video, `warp` if whole objects are, and
+`pose` otherwise. Only `pose` reads `model.latent_dim`, and `warp` does not read `model.widths`.
 """
 
 from ml_collections import ConfigDict
@@ -17,7 +17,7 @@ from interp_jax.config import base, is_small
 def get_config(variant: str = "") -> ConfigDict:
     config = base("best_images")
     config.data.kind = "chairs"
-    config.model.name = "best"
+    config.model.name = "auto"
     config.model.latent_dim = 34
     config.model.widths = (16, 32, 64, 128, 256)
     config.train.batch_size = 32

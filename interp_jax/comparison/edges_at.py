@@ -5,8 +5,10 @@ from collections.abc import Sequence
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 import pandas as pd
+import scipy.sparse
 
 from interp_jax.comparison.entries import Entry, entry_of
 from interp_jax.comparison.morphing import chosen_interpolator
@@ -17,7 +19,8 @@ from interp_jax.data.triplets import Triplets
 from interp_jax.errors import InputError
 from interp_jax.evaluation.scorer import Scorer
 from interp_jax.files import locate
-from interp_jax.graphs import Snapshots
+from interp_jax.graphs import Factors, Snapshots
+from interp_jax.items.graph_metrics import Prediction
 
 _ROWS_AT_ONCE = 512
 
@@ -48,13 +51,13 @@ def edges_at(
     ends = _ends(data, t, [_as_t(time, data) for time in between], at)
     asked = Triplets(ends[None, [0, 0, 1]], np.insert(data.t[ends], 1, t)[None])
     decoded = entry.paths(Scorer.of(data), ends)[name](asked)
-    factors = jax.tree.map(lambda part: part[0], data.item_kind.conform(decoded, data.x, 1))
+    predicted = jax.tree.map(lambda part: part[0], data.item_kind.conform(decoded, data.x, 1))
 
     graph, blocks = data.x, []
     names = np.array(graph.names or range(graph.nodes))
     for start in range(0, graph.nodes, _ROWS_AT_ONCE):
         rows = np.arange(start, min(start + _ROWS_AT_ONCE, graph.nodes))
-        chances = np.asarray(jax.nn.sigmoid(factors.logits(rows)))
+        chances = _chances(predicted, graph, rows)
         row, column = np.nonzero((chances >= threshold) & _possible(graph, rows))
         found = names[rows[row]], names[column], chances[row, column]
         blocks.append(
@@ -64,6 +67,14 @@ def edges_at(
     first, last = t_labels(data.t[ends], data.summary())
     edges.attrs["note"] = f"{name} from {first} to {last}, at a threshold of {threshold:.3g}"
     return edges
+
+
+def _chances(predicted: Prediction, graph: Snapshots, rows: np.ndarray) -> np.ndarray:
+    """Those rows of the matrix of probabilities."""
+    if isinstance(predicted, Factors):
+        return np.asarray(jax.nn.sigmoid(predicted.logits(jnp.asarray(rows))))
+    listed = (np.asarray(predicted.chances), (graph.senders, graph.receivers))
+    return scipy.sparse.csr_array(listed, shape=graph.shape[1:])[rows].toarray()
 
 
 def _possible(graph: Snapshots, rows: np.ndarray) -> np.ndarray:

@@ -24,12 +24,14 @@ _FILES = {
     "pose": "pose",
     "warp": "warp",
     "timeline": "timeline",
+    "motion": "motion",
+    "switch": "switch",
 }
 MODELS: dict[str, ModelSpec] = {
     name: importlib.import_module(f"{__package__}.{file}").SPEC for name, file in _FILES.items()
 }
 # Names that stand for one of those, depending on the data.
-ALIASES = {"best": best.choose}
+ALIASES = {"auto": best.auto, "best": best.best}
 
 
 def resolve(name: str, summary: Summary) -> str:
