@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from interp_jax.items import KINDS
 from interp_jax.objectives.iat import LOSSES
 from interp_jax.studies.collect import Row, Study
 from interp_jax.studies.paired import Comparison, compare
@@ -9,9 +10,6 @@ from interp_jax.studies.tables import restricted
 
 # A weighted sum of rows, the first of which the claim says is ahead.
 Contrast = list[tuple[float, list[Row]]]
-# The paper's findings on each kind of item that it studied.
-_BEST_INTERPOLATOR = {"images": "normalised", "graphs": "slerp"}
-_ENOUGH_LABELS = {"graphs": 25}
 
 
 class Claim(NamedTuple):
@@ -34,7 +32,7 @@ def claims(study: Study) -> list[Claim]:
         return {f"{a} over {b}": [(1, trained[a]), (-1, trained[b])] for a, b in pairs}
 
     wanted: dict[str, dict[str, Contrast]] = {}
-    if winner := _BEST_INTERPOLATOR.get(kind):
+    if winner := KINDS[kind].best_in_paper:
         wanted[f"{winner} wins on {kind}"] = {
             f"{winner} over {other}": [(1, study.rows("", winner)), (-1, study.rows("", other))]
             for other in ("linear", "slerp", "normalised")
@@ -51,7 +49,7 @@ def claims(study: Study) -> list[Claim]:
         "decode beats latent": over(("decode", "latent"), ("mlp_decode", "mlp_latent")),
         "the MLP helps": over(("mlp_decode", "decode"), ("mlp_latent", "latent")),
     }
-    if enough := _ENOUGH_LABELS.get(kind):
+    if enough := KINDS[kind].enough_labels_in_paper:
         few = study.rows("", loss="mlp_decode", labels=enough)
         wanted[f"{kind.removesuffix('s')} labels saturate near {enough}"] = {
             f"{enough} labels over 80% of the gain from all": [
