@@ -22,6 +22,7 @@ _CHAIRS = {"data.kind": "chairs", "data.image_size": 64}  # for the paper's mode
 _VIEWS = 50  # of an object; every second one is a training item
 # Enough for 21,700 test triplets.
 _SNAPSHOTS = 220
+_NARROW = {"model.latent_dim": 64, "model.hidden_dim": 64, "train.learning_rate": 5e-3}
 
 
 def ours(workdir: str, data: Sequences, names: list[str], triplets: int) -> Entrant:
@@ -63,9 +64,11 @@ def _images(scratch: Path, objects: int, count: int, name: str) -> Contest:
     return _contest(name, run, data, list(run.interpolators)[: 5 if objects == 20 else 3], count)
 
 
-def _graphs(flags: Namespace, scratch: Path, config: str, count: int, name: str) -> Contest:
+def _graphs(
+    flags: Namespace, scratch: Path, sizes: dict[str, Any], count: int, name: str
+) -> Contest:
     changes = {"data.path": str(citations(flags)), "data.snapshots": _SNAPSHOTS}
-    run = trained(scratch, config, changes, steps=60)
+    run = trained(scratch, "citation", changes | sizes, steps=60)
     return _contest(name, run, run.read_data(), ["slerp"], count)
 
 
@@ -74,6 +77,6 @@ def contests(flags: Namespace, scratch: Path) -> dict[str, Callable[[str], Conte
     return {
         "Evaluation, 64 x 64, 2,000 triplets, 5 interpolators": images(20, 2000),
         "Evaluation, 64 x 64, 21,700 triplets, 3 interpolators": images(434, 21_700),
-        "Evaluation, 661 nodes, D 512, 2,000 triplets, slerp": graphs("citation", 2000),
-        "Evaluation, 661 nodes, D 64, 21,700 triplets, slerp": graphs("citation:small", 21_700),
+        "Evaluation, 661 nodes, D 512, 2,000 triplets, slerp": graphs({}, 2000),
+        "Evaluation, 661 nodes, D 64, 21,700 triplets, slerp": graphs(_NARROW, 21_700),
     }
