@@ -63,5 +63,5 @@ def clipped_error(
     pixels: Float[jax.Array, "batch h w c"], truth: Images
 ) -> Float[jax.Array, " batch"]:
     """Each image's mean square of `clipped_misses`."""
-    misses = clipped_misses(*(a.reshape(len(pixels), -1) for a in (pixels, truth)))
+    misses = clipped_misses(pixels.reshape(len(pixels), -1), truth.reshape(len(pixels), -1))
     return jax.numpy.square(misses).mean(1)

@@ -105,7 +105,7 @@ class CnnVae(FlatVae):
 
         In training, an error in colour counts `colour_weight` times as much as one in brightness.
         """
-        pixels, truth = (a.reshape(len(z), -1) for a in (self.render(z, shard), to_unit(x)))
+        pixels, truth = self.render(z, shard).reshape(len(z), -1), to_unit(x).reshape(len(z), -1)
         if self.likelihood == "bernoulli":
             return optax.sigmoid_binary_cross_entropy(2 * pixels, truth).mean(1)
         training = shard is not None

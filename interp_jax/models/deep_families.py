@@ -24,12 +24,8 @@ from interp_jax.evaluation import documents
 from interp_jax.inversion import minimise
 from interp_jax.models.model import Model, halving_sizes, named_parts
 from interp_jax.models.spec import ItemScores, ModelSpec, Rules, Summary, TrainedModel
-from interp_jax.objectives.objective import (
-    Objective,
-    Parts,
-    Step,
-    Variables,
-)
+from interp_jax.objectives.objective import Objective, Parts, Step, Variables
+from interp_jax.objectives.optimisers import optimiser_of
 
 SETTINGS = {"layers": 3, "latents": ("gamma",), "weights": "gamma"}
 

@@ -13,10 +13,8 @@ from interp_jax.models.cnn_vae import IMAGE_VAE
 from interp_jax.models.spec import Rules
 from interp_jax.nn.shard import Shard
 from interp_jax.objectives.elbo import PARTS, Elbo, Weight, elbo, elbo_parts
-from interp_jax.objectives.objective import (
-    Objective,
-    Parts,
-)
+from interp_jax.objectives.objective import Objective, Parts
+from interp_jax.objectives.optimisers import optimiser_of
 
 SETTINGS = {"dip": "i", "dip_weights": (10.0, 100.0)}
 

@@ -49,7 +49,7 @@ def _features(ends: Ends, weights: Ends, towards: Ends) -> Ends:
     # Differences are small in a video and large on a turntable, and both must register.
     cells = _both(to_cells, jnp.concatenate([ends, jnp.tanh(4 * differences)], axis=-1))
     place = np.stack(np.meshgrid(*(np.linspace(-1, 1, n) for n in cells.shape[3:1:-1])), -1)
-    context = [jnp.arcsinh(towards[:, :, ::2, ::2]), 4 * weights - 2, place]
+    context = [jnp.arcsinh(towards[:, :, ::2, ::2]), 4 * weights - 2, jnp.asarray(place)]
     context = [jnp.broadcast_to(a, (*cells.shape[:4], a.shape[-1])) for a in context]
     return jnp.concatenate([cells, *context], axis=-1)
 

@@ -20,7 +20,7 @@ from interp_jax.models.spec import Items, ModelSpec, Summary
 from interp_jax.nn.layers import dense
 from interp_jax.nn.shard import local_shard
 from interp_jax.objectives.iat import triplets_like_those_scored
-from interp_jax.objectives.objective import Objective, Parts, Step, objective_of
+from interp_jax.objectives.objective import Objective, Parts, Step, Variables, objective_of
 from interp_jax.objectives.optimisers import optimiser_of
 
 Codes = Float[Array, "batch edges"]
@@ -140,13 +140,13 @@ def objective(config: ConfigDict, model: SwitchModel) -> Objective:
         # Divided by the edges, a wrong one costs what it costs in eIoU. The 20 tames tiny graphs.
         return {"loss": shard.mean(entropies.sum(1) / (truth.sum(1) + 20))}
 
+    def init(data: Any, key: PRNGKeyArray) -> Variables:
+        return dict(model.init(key, data["items"], method="initialise"))
+
     # Small snapshots cause spikes in the gradient, which Muon evens out and Adam dies of.
     with_muon = override(config, {"train.optimiser": "muon", "train.warmup": _WARMUP})
     optimiser = optimiser_of(with_muon, speed=1 / 3)
-    plain = objective_of(model, batch_loss, ("loss",), optimiser, averaged=True)
-    return plain._replace(
-        init=lambda data, key: model.init(key, data["items"], method="initialise")
-    )
+    return objective_of(model, batch_loss, ("loss",), optimiser, averaged=True)._replace(init=init)
 
 
 def build(config: ConfigDict, summary: Summary) -> SwitchModel:

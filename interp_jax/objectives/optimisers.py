@@ -46,7 +46,7 @@ def optimiser_of(
 
 def _as_matrix(weights: Any) -> optax.contrib.MuonDimensionNumbers | None:
     """The last axis against all the others, or None if that makes a single row or column."""
-    shape = getattr(weights, "shape", ())
+    shape: tuple[int, ...] = getattr(weights, "shape", ())
     if math.prod(shape[:-1]) == 1 or shape[-1] == 1:
         return None
     return optax.contrib.MuonDimensionNumbers(tuple(range(len(shape) - 1)), -1)
