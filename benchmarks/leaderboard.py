@@ -25,7 +25,13 @@ DECODERS = {
     "DDPM": "google/ddpm-cifar10-32",
 }
 ENCODERS = {"DINOv2-small": "facebook/dinov2-small", "ResNet-50": "microsoft/resnet-50"}
-CONFIGS = {"our VAE": "images:small", "our best": "best_images:small"}
+_BRIEF = {
+    "data.kind": "images",
+    "data.image_size": 64,
+    "data.split_by": "auto",
+    "train.steps": 1500,
+}
+CONFIGS = {"our VAE": ("shapenet", _BRIEF), "our best": ("best_images:small", {})}
 _OPTIONS = {"pretrained_options": {"steps": 20}, "progress": True}
 _PATH_FRAMES = 5
 
@@ -43,8 +49,9 @@ TASKS = {
 }
 
 
-def _trained(config_name: str, settings: dict[str, Any], output: Path) -> Path:
-    changes = {f"data.{key}": value for key, value in settings.items()}
+def _trained(name: str, settings: dict[str, Any], output: Path) -> Path:
+    config_name, own = CONFIGS[name]
+    changes = own | {f"data.{key}": value for key, value in settings.items()}
     changes |= {"eval.interpolators": "linear,slerp", "eval.triplets": 40}
     config = override(interp_jax.load_config(config_name), changes)
     workdir = output / default_workdir(config)
@@ -130,7 +137,7 @@ def main() -> None:
         settings = {"path": path, "image_size": 64, "split_by": "view", **task.settings}
         data, folder = interp_jax.load_data(**settings), flags.output / name
         decoders = {
-            model: DECODERS.get(model) or _trained(CONFIGS[model], settings, flags.output)
+            model: DECODERS.get(model) or _trained(model, settings, flags.output)
             for model in [*DECODERS, *CONFIGS]
             if model not in flags.leave_out
         }
