@@ -6,7 +6,7 @@ Without `data.path`, SNAP's two files (1.7 MB) are downloaded once into the user
 
 Cost on two cores: about 90 minutes, extrapolated from the time of a step; `:small` takes minutes.
 Score: an eIoU of about 0.49 with `slerp` after 10,000 steps, and still rising; the whole schedule
-has not been run. `:small` has 0.28, the cross-fade 0.66, and the paper reports 0.56 to 0.59.
+has not been run. `:small` has 0.46, the cross-fade 0.64, and the paper reports 0.56 to 0.59.
 """
 
 from ml_collections import ConfigDict

@@ -1,6 +1,8 @@
 """A first run, on the bundled stand-in chairs at 64 x 64.
 
-python -m interp_jax.main --config=configs/quickstart.py
+    python -m interp_jax.main --config=configs/quickstart.py
+
+It is images.py:small with the paper's `mlp_decode` loss, which teaches the model each view's angle.
 """
 
 from ml_collections import ConfigDict

@@ -41,6 +41,7 @@ _RETUNED = (
     "model.edge_balance",
     "train.weight_decay",
     "iat.loss",
+    "iat.weight",
     "iat.batch_size",
 )
 
