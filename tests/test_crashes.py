@@ -147,8 +147,8 @@ def test_a_kill_while_an_old_checkpoint_is_being_removed(start, workdir):
     ("largest_file", "steps", "unwritten", "kept"),
     [
         (100, 6, "experiment.json", 4),
-        (3300, 200, "tensorboard", 4),
-        (3300, 6, "checkpoints/6", 4),
+        (5000, 200, "tensorboard", 4),  # well above the size of experiment.json
+        (5000, 6, "checkpoints/6", 4),
         (120_000, 6, "report.html", 6),
     ],
 )
