@@ -12,7 +12,7 @@ import numpy as np
 
 from benchmarks.race import race
 from benchmarks.runs import trained
-from benchmarks.steps import step_contest
+from benchmarks.steps import noise_sequences, step_contest
 from interp_jax.config import default_workdir, load_config, override
 from interp_jax.experiment.run import Run, load
 
@@ -47,9 +47,10 @@ def main() -> None:
     print(f"{goal:.4f} after {paper.step} steps, and {reached:.4f} after {fast.step}", flush=True)
     if flags.train_only:
         return
+    noise = noise_sequences((flags.size, flags.size, 3))
     for words, run in (("The paper's settings", paper), ("The default settings", fast)):
         peers = {"PyTorch": "image_losses:vae"}
-        timings = race(step_contest(words, run.config, run.read_data(), 5, peers))
+        timings = race(step_contest(words, run.config, noise, 5, peers))
         times = (f"{who} {run.step * own.warm_seconds:.1f} s" for who, own in timings.items())
         print(f"{words}: {'; '.join(times)}", flush=True)
 

@@ -5,7 +5,7 @@
 docs/rendering.md makes that file. Without `data.path` the bundled stand-in chairs are used.
 
 Cost on two cores: about two hours, extrapolated from the time of a step; `:small` takes minutes.
-Score: on the stand-in chairs, `:small` has an MSE of 0.144 with `linear`, and the cross-fade 0.148.
+Score: on the stand-in chairs, `:small` has an MSE of 0.153 with `linear`, and the cross-fade 0.155.
 The full schedule has not been run. The paper reports 0.13 to 0.15 on ShapeNet.
 """
 

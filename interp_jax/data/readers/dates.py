@@ -129,7 +129,7 @@ def _days(cells: pd.Series, parts: dict[str, Text], order: str) -> tuple[_Whole,
     year, notes = _with_centuries(cells, np.where(year_first, a, c), short)
     month, day = np.where(month_first, a, b), np.select([year_first, month_first], [c, b], a)
     months = ((year - 1970) * 12 + month - 1).astype("datetime64[M]")
-    dates = months.astype("datetime64[D]") + (day - 1)
+    dates = months.astype("datetime64[D]") + (day - 1).astype("timedelta64[D]")
     wrong = (month < 1) | (month > 12) | (dates.astype("datetime64[M]") != months)
     refuse_cells(cells, wrong, _NO_DATE, NotATime)
     return dates.astype(np.int64), notes
