@@ -9,7 +9,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import interp_jax
-from interp_jax.config import default_workdir, load_config, override
+from interp_jax.config import default_workdir, flatten, load_config, override
 from interp_jax.experiment.job import is_finished
 from interp_jax.files import locate
 from interp_jax.studies.collect import collect
@@ -75,6 +75,18 @@ def test_a_released_run_keeps_its_training_when_its_config_has_become_faster(tmp
         interp_jax.InputError, match=r"learning_rate is 0\.0005 there and 0\.1 here"
     ):
         interp_jax.train_and_evaluate(override(config, {"train.learning_rate": 0.1}), "folder")
+
+
+def test_a_stopped_released_run_goes_on_past_its_configs_new_steps(tmp_path, monkeypatch):
+    unpack("0.3.0", tmp_path, monkeypatch)
+    record = json.loads(Path("folder/experiment.json").read_text())
+    record["config"]["train.steps"] = 6
+    Path("folder/experiment.json").write_text(json.dumps(record))
+    config = override(load_config("images:small"), record["config"] | {"train.steps": 1})
+    config = override(config, {"train.optimiser": "muon"})
+    shipped = [flatten(config)]
+    monkeypatch.setattr("interp_jax.experiment.workdir.shipped_settings", lambda _: shipped)
+    assert interp_jax.train_and_evaluate(config, "folder").run["step"] == 6
 
 
 def test_a_released_run_whose_data_reads_differently_says_so_and_loads(tmp_path, monkeypatch):

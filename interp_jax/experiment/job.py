@@ -86,7 +86,7 @@ def train_and_evaluate(
         raise InputError(f"{path} has no checkpoint to evaluate")
     with contextlib.ExitStack() as lock:
         step, folder = _claim(job, lock, eval_only)
-        if step < config.train.steps and not eval_only:
+        if step < experiment.config.train.steps and not eval_only:
             with compiling_interpolators(experiment, data):
                 _train([job])
         del job
