@@ -67,7 +67,7 @@ def up_to_blocks(y: Grid, kernel: Kernel) -> Grid:
     taps = np.zeros((2, 2, 3), kernel.dtype)
     taps[0, 0, 1] = taps[0, 1, 2] = taps[1, 1, 0] = 1
     matrix = jnp.einsum("ipa,jqb,abfc->ijcpqf", taps, taps, kernel)
-    windows = _windows(jnp.pad(y, ((0, 0), (0, 1), (0, 1), (0, 0))))
+    windows = two_by_two_windows(jnp.pad(y, ((0, 0), (0, 1), (0, 1), (0, 0))))
     return _times(windows, matrix.reshape(4 * y.shape[-1], -1))
 
 
@@ -87,7 +87,7 @@ def from_blocks(blocks: Grid, kernel: Kernel, size: Size) -> Grid:
     taps = (tap == 2 * (1 - pair) + place - output).astype(kernel.dtype)
     matrix = jnp.einsum("iopa,jrqb,abfc->pqfijorc", taps, taps, kernel).reshape(features, -1)
     shape = (batch, rows + 1, columns + 1, 4 * channels)
-    pairs = materialised(_adjoint(_windows, shape, _times(blocks, matrix)))
+    pairs = materialised(_adjoint(two_by_two_windows, shape, _times(blocks, matrix)))
     image = pairs.reshape(*shape[:3], 2, -1).swapaxes(2, 3)
     image = image.reshape(batch, 2 * rows + 2, 2 * columns + 2, channels)
     return materialised(image[:, 1 : 1 + size[0], 1 : 1 + size[1]])
@@ -123,7 +123,7 @@ def _shift(x: Grid, axis: int) -> Grid:
     return lax.pad(x, jnp.zeros((), x.dtype), padding)
 
 
-def _windows(y: Grid) -> Grid:
+def two_by_two_windows(y: Grid) -> Grid:
     """Every 2 x 2 window, along the channels."""
     rows, columns = y.shape[1] - 1, y.shape[2] - 1
     corners = [y[:, i : i + rows, j : j + columns] for i in (0, 1) for j in (0, 1)]

@@ -5,7 +5,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
-from interp_jax.nn.convolution import Grid, materialised
+from interp_jax.nn.convolution import Grid, materialised, two_by_two_windows
 
 Shifts = Float[Array, "batch rows columns 2"]
 Planes = Float[Array, "... _rows _columns"]
@@ -25,8 +25,7 @@ def sampled(grid: Grid, shift: Shifts) -> Grid:
     top, left = jnp.floor(row), jnp.floor(column)
     # With each cell's three neighbours beside it, one gather fetches all four corners.
     padded = jnp.pad(grid, [(0, 0), (0, 1), (0, 1), (0, 0)], "edge")
-    corners = [padded[:, i : i + rows, j : j + columns] for i, j in np.ndindex(2, 2)]
-    table = materialised(jnp.concatenate(corners, axis=-1).reshape(-1, 4 * channels))
+    table = materialised(two_by_two_windows(padded).reshape(-1, 4 * channels))
     first_rows = rows * (jnp.arange(len(table)) // (rows * columns))
     places = (first_rows + top[:, 0].astype(int)) * columns + left[:, 0].astype(int)
     a, b, c, d = jnp.split(materialised(table.at[places].get(mode="clip")), 4, axis=1)
